@@ -1,0 +1,71 @@
+"""A page to its ink, at one scale of writing whatever the scan's resolution."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from samehand.arrays import Pixels
+from samehand.pages import Page
+from samehand.strokes import is_negative, separate, stroke_spacing
+
+_DECODE_PIXELS = 1_500_000  # the least that a large page is decoded at, until its writing is known
+_SURVEY_PIXELS = 600_000  # enough to measure the writing roughly
+_MAX_PIXELS = 16_000_000  # bounds the work on a huge sheet of tiny writing
+_CLEAN_SPACING_PX = 18  # ink is separated at this scale: larger keeps finer hairlines, but is slower
+_SMALLEST_SPACING_PX = 10  # below this, a page is decoded again or enlarged first
+
+
+@dataclass(frozen=True)
+class Strokes:
+    """The ink of a page at the scale where it was separated."""
+
+    pixels: Pixels
+    """(height, width), 0 for paper to 255 for ink."""
+    spacing_px: float
+
+    def at_spacing(self, spacing_px: float) -> Pixels:
+        most = math.sqrt(_MAX_PIXELS / self.pixels.size)
+        return resize(self.pixels, min(spacing_px / self.spacing_px, most))
+
+
+def find_strokes(page: Page) -> Strokes | None:
+    """Return the page's ink and the scale of its writing, or None if it is blank."""
+    area = page.box.w * page.box.h
+    reduction = 2 ** max(int(math.log(area / _DECODE_PIXELS, 4)), 0)
+    grey = page.grey(reduction)
+    survey = resize(grey, min(math.sqrt(_SURVEY_PIXELS / grey.size), 1))
+    negative = is_negative(survey)
+
+    def measure(pixels: Pixels, guess_px: float) -> Strokes | None:
+        ink = separate(255 - pixels if negative else pixels, guess_px)
+        spacing_px = stroke_spacing(ink)
+        return Strokes(ink, spacing_px) if spacing_px else None
+
+    # Cleaning needs the scale, and measuring the scale needs clean ink: go round until they agree.
+    strokes = measure(survey, _CLEAN_SPACING_PX) or measure(grey, _CLEAN_SPACING_PX)
+    for _ in range(3):
+        if strokes is None:
+            break
+        spacing_px = strokes.spacing_px * math.sqrt(grey.size / strokes.pixels.size)
+        while spacing_px < _SMALLEST_SPACING_PX and reduction > 1 and 4 * grey.size < _MAX_PIXELS:
+            reduction, spacing_px = reduction // 2, spacing_px * 2
+            grey = page.grey(reduction)
+        wanted_px = float(np.clip(spacing_px, _SMALLEST_SPACING_PX, _CLEAN_SPACING_PX))
+        scale = min(wanted_px / spacing_px, math.sqrt(_MAX_PIXELS / grey.size))
+        strokes = measure(resize(grey, scale), spacing_px * scale)
+        if strokes and 0.75 < strokes.spacing_px / (spacing_px * scale) < 1.33:
+            break
+    return strokes
+
+
+def resize(pixels: Pixels, scale: float) -> Pixels:
+    """Scale an image without aliasing, several times faster than by exact area averaging."""
+    size = (max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1))
+    while scale <= 0.5 and min(pixels.shape) > 1:
+        even = pixels[: pixels.shape[0] & ~1, : pixels.shape[1] & ~1]
+        pixels, scale = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA), scale * 2
+    if scale < 0.85:
+        pixels = cv2.GaussianBlur(pixels, (3, 3), 0.3 / scale)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_LINEAR)

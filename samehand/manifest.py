@@ -1,0 +1,82 @@
+"""Pages with known writers, from a CSV file or from one folder per writer."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from samehand.errors import InputError
+from samehand.sources import image_files
+
+
+@dataclass(frozen=True)
+class Labelled:
+    path: Path
+    writer: str
+    document: str
+    """Images of one document share pen, paper and scan, so they are no fair same-writer pair."""
+    source: str = ""
+
+
+def read_manifest(manifest: Path) -> list[Labelled]:
+    """Read a CSV of `path,writer[,document][,source]`, or a folder of writers' folders."""
+    rows = list(_from_folders(manifest) if manifest.is_dir() else _from_csv(manifest))
+    if not rows:
+        raise InputError(f"{manifest}: lists no images")
+    by_file: dict[Path, Labelled] = {}
+    for row in rows:
+        first = by_file.setdefault(row.path.resolve(), row)
+        if first.writer != row.writer:
+            raise InputError(
+                f"{manifest}: {row.path} has two writers, {first.writer!r} and {row.writer!r}"
+            )
+    return list(by_file.values())
+
+
+def _from_folders(root: Path) -> Iterator[Labelled]:
+    for path in map(Path, image_files(str(root))):
+        writer, *below = path.relative_to(root).parts
+        if not below:
+            raise InputError(f"{path}: is not inside a writer's folder")
+        yield Labelled(path, writer, document=below[0])
+
+
+def _from_csv(manifest: Path) -> Iterator[Labelled]:
+    for line, cells in _records(manifest, required=("path", "writer")):
+        for column in ("path", "writer"):
+            if not cells.get(column):
+                raise InputError(f"{manifest}, line {line}: has no {column}")
+        path = manifest.parent / cells["path"].replace("\\", "/")
+        if not path.is_file():
+            raise InputError(f"{manifest}, line {line}: there is no file {path}")
+        document = cells.get("document") or cells["path"]
+        yield Labelled(path, cells["writer"], document, cells.get("source", ""))
+
+
+def _records(table: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Rows by column name. The header is the first row that has the required names."""
+    try:
+        text = table.read_text(encoding="utf-8-sig")
+        for delimiter in ",;\t|":
+            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            for row in reader:
+                header = [cell.strip().lower() for cell in row]
+                if set(required) <= set(header):
+                    break
+            else:
+                continue
+            if twice := [name for name in header if name and header.count(name) > 1]:
+                raise InputError(f"{table}: has two columns named {twice[0]!r}")
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if any(cells[len(header) :]):
+                    raise InputError(f"{table}, line {reader.line_num}: has more cells than names")
+                if any(cells) and [cell.lower() for cell in cells] != header:
+                    yield reader.line_num, dict(zip(header, cells, strict=False))
+            return
+    except UnicodeDecodeError:
+        raise InputError(f"{table}: is not UTF-8 text; save it as 'CSV UTF-8'") from None
+    except (OSError, csv.Error) as error:
+        raise InputError(f"{table}: {getattr(error, 'strerror', None) or error}") from None
+    raise InputError(f"{table}: needs a header row with the columns {' and '.join(required)}")

@@ -1,0 +1,49 @@
+"""Files and folders to documents."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from samehand.errors import InputError
+from samehand.pages import SUFFIXES, Document
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | Document
+
+
+def documents(sources: Iterable[Source]) -> Iterator[Document]:
+    """Each file as it is, and each folder as the images below it."""
+    for source in sources:
+        if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112
+            files = image_files(os.fspath(source))
+            if not files:
+                raise InputError(f"{source}: the folder holds no images or PDF files")
+            yield from map(Document, files)
+        else:
+            yield as_document(source)
+
+
+def as_document(source: Source) -> Document:
+    return source if isinstance(source, Document) else Document(source)
+
+
+def image_files(folder: str) -> list[str]:
+    """The images below a folder, in order, without hidden files such as macOS's `._` copies."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    found: list[str] = []
+    visited = set()
+    # Strings, because `Path` would respell the folder that the user gave.
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += (
+            os.path.join(parent, name)  # noqa: PTH118
+            for name in sorted(names)
+            if not name.startswith(".") and f".{name.rpartition('.')[2].lower()}" in SUFFIXES
+        )
+    return found

@@ -1,0 +1,122 @@
+"""Grey pixels to pen strokes: ink is parted from paper, ruling, page edges and specks.
+
+Every size here is a multiple of the spacing: the distance between neighbouring strokes in a row.
+"""
+
+import cv2
+import numpy as np
+
+from samehand.arrays import Floats, Pixels
+
+_MIN_CONTRAST = 10  # of 255: lower finds fainter pencil, and more show-through on blank versos
+_MIN_GAPS = 24  # about three letters
+
+
+def is_negative(grey: Pixels) -> bool:
+    """Whether the thin marks are lighter than their ground, as on microfilm."""
+    marks = grey.astype(np.float32) - cv2.medianBlur(grey, 21)
+    np.clip(marks, -80, 80, out=marks)  # so that a few glaring edges cannot outvote the writing
+    return float((marks * marks * marks).sum()) > 0
+
+
+def separate(grey: Pixels, spacing_px: float) -> Pixels:
+    """Return ink from 0 (paper) to 255, with soft edges that cross 128 at a stroke's outline."""
+    dark = _darkness(grey, spacing_px)
+    # The paper's grain is judged from the lightest third, which is paper even on a dense page.
+    lightest, paper = np.percentile(dark[::4, ::4], [5, 30])
+    dark = cv2.subtract(dark, float(paper))
+    floor = max(_MIN_CONTRAST, 4.5 * float(paper - lightest))
+    rough = cv2.compare(dark, max(_otsu(dark), floor), cv2.CMP_GT)
+    # Page edges are darker than ink, and would raise the threshold above faint strokes.
+    plain = cv2.subtract(dark, cv2.dilate(_long_lines(rough, spacing_px), _box(5, 5)))
+    strong = max(_otsu(plain), floor)
+
+    # Cutting each stroke at half of its own darkness keeps hairlines, and its width under blur.
+    peak = cv2.dilate(dark, _box(0.25 * spacing_px, 0.25 * spacing_px))
+    edge = cv2.max(cv2.convertScaleAbs(peak, alpha=0.48), max(0.72 * strong, 0.8 * floor))
+    ink = cv2.convertScaleAbs(cv2.subtract(cv2.divide(dark, edge, scale=128), 77), alpha=2.5)
+
+    mask = cv2.compare(ink, 127, cv2.CMP_GT)
+    mask = _without_ruling(mask, spacing_px)
+    mask = _written_parts(mask, dark > 1.15 * strong, spacing_px)
+    return cv2.bitwise_and(ink, cv2.dilate(mask, _box(3, 3)))
+
+
+def stroke_spacing(ink: Pixels) -> float | None:
+    """The typical distance between the middles of neighbouring strokes in a row, in pixels.
+
+    It needs no lines of text, so one word is enough. None means too few strokes.
+    """
+    rows = np.pad(ink[::2] > 127, ((0, 0), (1, 1)))
+    flat = rows.ravel()
+    edges = np.flatnonzero(flat[1:] != flat[:-1])
+    middles = (edges[::2] + edges[1::2]) / 2
+    in_one_row = np.diff(edges[::2] // rows.shape[1]) == 0
+    gaps: Floats = np.sort(np.diff(middles)[in_one_row])
+    if len(gaps) < _MIN_GAPS:
+        return None
+    # The shortest are ragged outlines, and the longest lie between words and ascenders.
+    return float(np.exp(np.log(gaps[int(0.1 * len(gaps)) : int(0.7 * len(gaps))]).mean()))
+
+
+def _darkness(grey: Pixels, spacing_px: float) -> Pixels:
+    """How much darker than the paper around it each pixel is. Wide dark areas count as paper."""
+    smooth = cv2.GaussianBlur(grey, (3, 3), 0.035 * spacing_px)
+    paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, _box(spacing_px, spacing_px))
+    # Dividing by a black surround would turn its noise into ink.
+    dimmest = max(0.5 * float(np.percentile(paper[::8, ::8], 90)), 1)
+    return cv2.divide(cv2.subtract(paper, smooth), cv2.max(paper, dimmest), scale=255)
+
+
+def _otsu(dark: Pixels) -> float:
+    return cv2.threshold(dark[::2, ::2], 0, 255, cv2.THRESH_OTSU)[0]
+
+
+def _box(width: float, height: float) -> Pixels:
+    return np.ones((max(int(height) | 1, 3), max(int(width) | 1, 3)), np.uint8)
+
+
+def _long_lines(mask: Pixels, spacing_px: float) -> Pixels:
+    """Chains of short level or upright runs, which follow a line even if it is skewed or bent."""
+    lines = np.zeros_like(mask)
+    run = np.ones((1, int(1.4 * spacing_px) | 1), np.uint8)
+    for along, kernel in ((2, run), (3, run.T)):
+        runs = cv2.morphologyEx(mask, cv2.MORPH_OPEN, kernel)
+        chains, _ = cv2.findContours(runs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        # Shorter would take the baseline of an Arabic word; thicker, a row of blurred book hand.
+        long = [
+            chain
+            for chain in chains
+            if (length := cv2.boundingRect(chain)[along]) > 10 * spacing_px
+            and (along == 3 or cv2.contourArea(chain) < 0.4 * spacing_px * length)
+        ]
+        lines |= runs & cv2.drawContours(np.zeros_like(mask), long, -1, 255, cv2.FILLED)
+    return lines
+
+
+def _without_ruling(mask: Pixels, spacing_px: float) -> Pixels:
+    lines = _long_lines(mask, spacing_px)
+    if not cv2.countNonZero(lines):
+        return mask
+    rest = cv2.subtract(mask, cv2.dilate(lines, _box(3, 3)))
+    bridge = np.ones((int(0.4 * spacing_px + 3) | 1, 3), np.uint8)
+    return mask & cv2.morphologyEx(rest, cv2.MORPH_CLOSE, bridge)  # mends the strokes that crossed
+
+
+def _written_parts(mask: Pixels, firm: Pixels, spacing_px: float) -> Pixels:
+    """Drop specks, slivers of ruling, solid blots, and show-through that is nowhere `firm`."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    _, _, width, height, area = stats.T
+    inked = np.flatnonzero(mask)
+    owner = labels.ravel()[inked]
+    firmness = np.bincount(owner, firm.ravel()[inked], count)
+    long, short = np.maximum(width, height), np.minimum(width, height)
+    keep = (
+        (area > max(0.025 * spacing_px**2, 2))
+        & (firmness > 0.05 * area)
+        & ~((long > 2.5 * spacing_px) & (long > 9 * short))
+        & ~((short > 2 * spacing_px) & (area > 0.6 * long * short))
+    )
+    written = np.zeros(mask.size, np.uint8)
+    written[inked[keep[owner]]] = 255
+    return written.reshape(mask.shape)
