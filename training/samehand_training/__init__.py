@@ -1,0 +1,1 @@
+"""Labelled pages to a run folder: embedder, classifier and calibration."""

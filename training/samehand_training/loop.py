@@ -1,0 +1,144 @@
+"""The one training loop: seeded by step, checkpointed, and resumed where it stopped."""
+
+import json
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+_CHECKPOINT_SECONDS = 60
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Schedule(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    epochs: PositiveInt
+    steps_per_epoch: PositiveInt
+    batch: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat = 0
+    anneal: bool = False
+    """Warm up, then lower the learning rate to nothing."""
+    patience: PositiveInt | None = None
+    """Stop after this many epochs without a better validation accuracy, and keep the best."""
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    network: nn.Module
+    draw: Callable[[int, np.random.Generator], tuple[Any, ...]]
+    """A batch of the given size, as arrays."""
+    step: Callable[..., tuple[Tensor, Tensor]]
+    """A batch's loss and accuracy."""
+    validate: Callable[[], Mapping[str, float]]
+
+
+@contextmanager
+def fast_precision() -> Iterator[None]:
+    """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
+    if DEVICE.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    with torch.autocast(DEVICE.type, torch.bfloat16, enabled=native):
+        yield
+
+
+def fit(task: Task, schedule: Schedule, run: Path, seed: int) -> None:
+    """Train `task.network` in place. Each epoch's figures go to `NAME.history.json`."""
+    network = task.network.to(DEVICE)
+    optimiser = _optimiser(network, schedule)
+    checkpoint = run / f"{task.name}.checkpoint.pt"
+    state: dict[str, Any] = {"step": 0, "history": [], "sums": {}, "best": None}
+    if checkpoint.exists():
+        state = torch.load(checkpoint, map_location=DEVICE)
+        network.load_state_dict(state["network"])
+        optimiser.load_state_dict(state["optimiser"])
+    history, sums = state["history"], defaultdict(float, state["sums"])
+
+    def save() -> None:
+        state.update(network=network.state_dict(), optimiser=optimiser.state_dict(), sums=dict(sums))
+        torch.save(state, checkpoint.with_suffix(".part"))
+        checkpoint.with_suffix(".part").replace(checkpoint)
+        (run / f"{task.name}.history.json").write_text(json.dumps(history, indent=1))
+
+    def epochs_since_best() -> int:
+        return int(np.argmax([epoch["validation_accuracy"] for epoch in history][::-1]))
+
+    def exhausted() -> bool:
+        return bool(history and schedule.patience and epochs_since_best() >= schedule.patience)
+
+    total = schedule.epochs * schedule.steps_per_epoch
+    steps = range(state["step"], 0 if exhausted() else total)
+    saved_at = time.monotonic()
+    network.train()
+    with tqdm(desc=task.name, total=total, initial=state["step"], mininterval=2) as progress:
+        for step, batch in zip(steps, _batches(task, schedule.batch, steps, seed), strict=True):
+            for group in optimiser.param_groups:
+                group["lr"] = schedule.learning_rate * (_annealed(step / total) if schedule.anneal else 1)
+            torch.manual_seed(seed + step)
+            loss, accuracy = task.step(*(part.to(DEVICE) for part in batch))
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            sums["loss"] += loss.item() / schedule.steps_per_epoch
+            sums["accuracy"] += accuracy.item() / schedule.steps_per_epoch
+            state["step"] = step + 1
+            progress.update()
+            if state["step"] % schedule.steps_per_epoch == 0:
+                network.eval()
+                with torch.no_grad():
+                    figures = {f"validation_{k}": float(v) for k, v in task.validate().items()}
+                network.train()
+                history.append(dict(sums) | figures)
+                sums.clear()
+                progress.set_postfix(history[-1])
+                if schedule.patience and epochs_since_best() == 0:
+                    state["best"] = {k: v.clone() for k, v in network.state_dict().items()}
+                if exhausted():
+                    break
+            if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                save()
+                saved_at = time.monotonic()
+    save()
+    if state["best"]:
+        network.load_state_dict(state["best"])
+    network.eval()
+
+
+def _annealed(done: float) -> float:
+    return min(done / 0.03 + 0.01, 1) * (1 + math.cos(math.pi * done)) / 2
+
+
+def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    trained = [weights for weights in network.parameters() if weights.requires_grad]
+    groups = [
+        {"params": [w for w in trained if w.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0},
+    ]
+    return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
+
+
+def _batches(task: Task, size: int, steps: range, seed: int) -> DataLoader[Any]:
+    class Batches(Dataset[Any]):
+        def __getitem__(self, step: int) -> tuple[Any, ...]:
+            return task.draw(size, np.random.default_rng([seed, step]))
+
+    # On a CPU, the network needs every core. A GPU would wait for the crops.
+    workers = torch.get_num_threads() if DEVICE.type == "cuda" else 0
+    context = "fork" if workers else None
+    return DataLoader(Batches(), None, sampler=steps, num_workers=workers, multiprocessing_context=context)

@@ -1,0 +1,92 @@
+"""Labelled files to the ink that training reads, cached in the run folder and split by writer."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from samehand.arrays import Floats
+from samehand.errors import InputError
+from samehand.ink import Strokes, find_strokes, resize
+from samehand.manifest import Labelled
+from samehand.pages import Document, read_pages
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    label: Labelled
+    strokes: Strokes
+
+    @cached_property
+    def _spots(self) -> tuple[Floats, Floats]:
+        """Places to crop at, and their cumulative odds: high among strokes, low on flourishes."""
+        ink, spacing_px = self.strokes.pixels, self.strokes.spacing_px
+        crossings = cv2.absdiff(ink, np.roll(ink, 1, axis=1))
+        cells = resize(crossings, 0.5 / spacing_px).astype(np.float32)
+        density = cv2.blur(cells, (9, 3), borderType=cv2.BORDER_CONSTANT)
+        odds = np.minimum(density / np.percentile(density[density > 0], 65), 1) ** 4
+        rows, columns = np.nonzero(odds > 0.05)
+        centres = (np.c_[columns, rows] + 0.5) / odds.shape[::-1] * ink.shape[::-1]
+        return centres, np.cumsum(odds[rows, columns])
+
+    def spot(self, rng: np.random.Generator) -> Floats:
+        """A random (x, y) inside the writing."""
+        centres, odds = self._spots
+        centre: Floats = centres[np.searchsorted(odds, rng.uniform(0, odds[-1]))]
+        return centre + rng.uniform(-1, 1, 2) * self.strokes.spacing_px
+
+
+def read_sheets(labelled: Sequence[Labelled], cache: Path, threads: int) -> list[Sheet]:
+    """One sheet for each page that has writing."""
+    cache.mkdir(parents=True, exist_ok=True)
+
+    def read(label: Labelled) -> list[Sheet]:
+        kept = cache / f"{hashlib.sha256(label.path.read_bytes()).hexdigest()[:24]}.npz"
+        if not kept.exists():
+            found = [s for page in read_pages(Document(label.path)) if (s := find_strokes(page))]
+            partial = kept.with_suffix(f".{id(label)}.npz")
+            np.savez_compressed(
+                partial, *(s.pixels for s in found), spacing=[s.spacing_px for s in found]
+            )
+            partial.replace(kept)
+        with np.load(kept) as arrays:
+            sheets = [
+                Sheet(label, Strokes(arrays[f"arr_{index}"], float(spacing_px)))
+                for index, spacing_px in enumerate(arrays["spacing"])
+            ]
+        if not sheets:
+            _log.warning("%s: has no writing and is left out", label.path)
+        return sheets
+
+    with ThreadPoolExecutor(threads) as pool:
+        done = tqdm(pool.map(read, labelled), "ink", len(labelled), unit="file", mininterval=1)
+        return [sheet for sheets in done for sheet in sheets]
+
+
+def by_writer(sheets: Sequence[Sheet]) -> dict[str, list[Sheet]]:
+    groups: dict[str, list[Sheet]] = {}
+    for sheet in sheets:
+        groups.setdefault(sheet.label.writer, []).append(sheet)
+    return groups
+
+
+def split_writers(sheets: Sequence[Sheet], share: float) -> tuple[list[Sheet], list[Sheet]]:
+    """Return (kept, held out). Hashing the names keeps a writer on one side as the list grows."""
+    writers = sorted(by_writer(sheets), key=lambda name: hashlib.sha256(name.encode()).digest())
+    count = max(round(share * len(writers)), 3)
+    if len(writers) < 2 * count:
+        raise InputError(f"training needs at least {2 * count} writers, but has {len(writers)}")
+    held_out = set(writers[:count])
+    return (
+        [sheet for sheet in sheets if sheet.label.writer not in held_out],
+        [sheet for sheet in sheets if sheet.label.writer in held_out],
+    )
