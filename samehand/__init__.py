@@ -1,0 +1,28 @@
+"""Tells whether two scans are in the same handwriting, with a calibrated probability."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from samehand.embedding import Embedding
+    from samehand.errors import InputError, SamehandError
+    from samehand.model import Model
+    from samehand.pages import Box, Document
+
+__all__ = ["Box", "Document", "Embedding", "InputError", "Model", "SamehandError"]
+
+# Imported on first use, so that `samehand --help` loads no image or model library.
+_HOMES = {
+    "Box": "pages",
+    "Document": "pages",
+    "Embedding": "embedding",
+    "InputError": "errors",
+    "Model": "model",
+    "SamehandError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'samehand' has no attribute {name!r}")
+    return getattr(import_module(f"samehand.{_HOMES[name]}"), name)

@@ -13,7 +13,9 @@ from samehand.strokes import is_negative, separate, stroke_spacing
 _DECODE_PIXELS = 1_500_000  # the least that a large page is decoded at, until its writing is known
 _SURVEY_PIXELS = 600_000  # enough to measure the writing roughly
 _MAX_PIXELS = 16_000_000  # bounds the work on a huge sheet of tiny writing
-_CLEAN_SPACING_PX = 18  # ink is separated at this scale: larger keeps finer hairlines, but is slower
+_CLEAN_SPACING_PX = (
+    18  # ink is separated at this scale: larger keeps finer hairlines, but is slower
+)
 _SMALLEST_SPACING_PX = 10  # below this, a page is decoded again or enlarged first
 
 
@@ -68,4 +70,6 @@ def resize(pixels: Pixels, scale: float) -> Pixels:
         pixels, scale = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA), scale * 2
     if scale < 0.85:
         pixels = cv2.GaussianBlur(pixels, (3, 3), 0.3 / scale)
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_LINEAR)
+    return cv2.resize(
+        pixels, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_LINEAR
+    )

@@ -1,12 +1,16 @@
 """Pages with known writers, from a CSV file or from one folder per writer."""
 
 import csv
+import hashlib
 import io
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from samehand.errors import InputError
+from samehand.iam import INDEXES, read_iam
+from samehand.pages import Box, Document
 from samehand.sources import image_files
 
 
@@ -17,11 +21,27 @@ class Labelled:
     document: str
     """Images of one document share pen, paper and scan, so they are no fair same-writer pair."""
     source: str = ""
+    region: Box | None = None
+
+    def as_document(self) -> Document:
+        return Document(self.path, region=self.region)
+
+    def digest(self) -> str:
+        """The same for the same image under any name."""
+        part = repr(tuple(self.region)).encode() if self.region else b""
+        return hashlib.sha256(self.path.read_bytes() + part).hexdigest()[:24]
 
 
 def read_manifest(manifest: Path) -> list[Labelled]:
-    """Read a CSV of `path,writer[,document][,source]`, or a folder of writers' folders."""
-    rows = list(_from_folders(manifest) if manifest.is_dir() else _from_csv(manifest))
+    """Read a CSV of `path,writer[,document][,source]`, writers' folders, or an index of IAM."""
+    if manifest.is_dir():
+        rows = list(_from_folders(manifest))
+    elif manifest.name in INDEXES:
+        rows = [
+            Labelled(path, who, form, "iam", box) for path, who, form, box in read_iam(manifest)
+        ]
+    else:
+        rows = list(_from_csv(manifest))
     if not rows:
         raise InputError(f"{manifest}: lists no images")
     by_file: dict[Path, Labelled] = {}
@@ -32,6 +52,13 @@ def read_manifest(manifest: Path) -> list[Labelled]:
                 f"{manifest}: {row.path} has two writers, {first.writer!r} and {row.writer!r}"
             )
     return list(by_file.values())
+
+
+def read_one_writer(folder: Path, writer: str) -> list[Labelled]:
+    """The images below a folder, each as a document of `writer`."""
+    if not (files := image_files(str(folder))):
+        raise InputError(f"{folder}: the folder holds no images or PDF files")
+    return [Labelled(Path(file), writer, document=os.path.relpath(file, folder)) for file in files]
 
 
 def _from_folders(root: Path) -> Iterator[Labelled]:

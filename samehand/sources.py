@@ -4,20 +4,25 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from samehand.errors import InputError
-from samehand.pages import SUFFIXES, Document
+from samehand.decoders import SUFFIXES
+from samehand.errors import InputError, UnreadableFileError
+from samehand.pages import Document
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | Document
 
 
 def documents(sources: Iterable[Source]) -> Iterator[Document]:
     """Each file as it is, and each folder as the images below it."""
+    if isinstance(sources, str | bytes | os.PathLike):
+        raise InputError("sources must be given as a list")
     for source in sources:
         if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112
             files = image_files(os.fspath(source))
             if not files:
                 raise InputError(f"{source}: the folder holds no images or PDF files")
             yield from map(Document, files)
+        elif isinstance(source, str | os.PathLike) and not os.path.exists(source):  # noqa: PTH110
+            raise UnreadableFileError(f"{source}: there is no such file or folder")
         else:
             yield as_document(source)
 

@@ -10,6 +10,7 @@ from samehand.arrays import Floats, Pixels
 
 _MIN_CONTRAST = 10  # of 255: lower finds fainter pencil, and more show-through on blank versos
 _MIN_GAPS = 24  # about three letters
+_USUAL_PITCH = 5.5  # spacings from one line to the next
 
 
 def is_negative(grey: Pixels) -> bool:
@@ -57,6 +58,20 @@ def stroke_spacing(ink: Pixels) -> float | None:
         return None
     # The shortest are ragged outlines, and the longest lie between words and ascenders.
     return float(np.exp(np.log(gaps[int(0.1 * len(gaps)) : int(0.7 * len(gaps))]).mean()))
+
+
+def line_pitch(ink: Pixels, spacing_px: float) -> float:
+    """The distance between lines of writing in pixels, or the usual one if there is no rhythm."""
+    # Narrow strips keep the rhythm of lines that slope or bend.
+    strips = max(round(ink.shape[1] / (20 * spacing_px)), 1)
+    profiles = cv2.resize(ink, (strips, len(ink)), interpolation=cv2.INTER_AREA).astype(np.float32)
+    profiles -= cv2.blur(profiles, (1, int(12 * spacing_px)))
+    power = np.abs(np.fft.rfft(profiles, 2 * len(ink), axis=0)) ** 2
+    echo = np.fft.irfft(power.sum(axis=1))[: min(len(ink), int(14 * spacing_px))]
+    shortest = int(2 * spacing_px)
+    if len(echo) <= shortest or echo[shortest:].max() <= 0.1 * echo[0]:
+        return _USUAL_PITCH * spacing_px
+    return float(shortest + echo[shortest:].argmax())
 
 
 def _darkness(grey: Pixels, spacing_px: float) -> Pixels:

@@ -1,0 +1,39 @@
+"""The `samehand` command."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from samehand.cli.parser import build_parser
+from samehand.errors import SamehandError
+
+_TRAIN_EXTRA = {"torch", "torchvision", "onnxscript", "pytorch_metric_learning", "safetensors"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    logging.basicConfig(format="samehand: %(message)s")
+    try:
+        from samehand.cli import commands
+
+        getattr(commands, options.command)(options)
+        sys.stdout.flush()
+    except SamehandError as error:
+        return _fail(str(error))
+    except BrokenPipeError:  # the reader, such as `head`, has what it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAIN_EXTRA:
+            raise
+        return _fail(f"{options.command} needs {error.name}: in a clone, pip install '.[train]'")
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"samehand: error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,133 @@
+"""One function for each command. Each imports only what it needs."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from samehand.errors import InputError
+from samehand.output import PAIR_COLUMNS, SCAN_COLUMNS, check_out, replacing, write_rows
+
+if TYPE_CHECKING:
+    from samehand.model import Model
+    from samehand.verdict import Evidence
+
+
+def verify(options: Namespace) -> None:
+    from samehand.pages import Box, Document
+
+    def side(path: str, page: int | None, region: str | None) -> Document:
+        return Document(path, page=page, region=None if region is None else Box.parse(region))
+
+    a = side(options.a, options.a_page, options.a_region)
+    b = side(options.b, options.b_page, options.b_region)
+    answer = _model(options).verify(a, b, **_prior(options))
+    print(json.dumps(asdict(answer)) if options.json else _in_words(answer))
+
+
+def compare(options: Namespace) -> None:
+    check_out(options.out)
+    pairs = _model(options).compare(options.sources, **_prior(options))
+    write_rows(pairs, PAIR_COLUMNS, options.out)
+
+
+def scan(options: Namespace) -> None:
+    from samehand.home import home
+
+    check_out(options.out)
+    cache = None if options.no_cache else home() / "cache"
+    rows = _model(options).scan(options.sources, options.known, cache=cache, **_prior(options))
+    write_rows(rows, SCAN_COLUMNS, options.out)
+
+
+def serve(options: Namespace) -> None:
+    from samehand_service.launch import serve
+
+    serve(**{name: value for name, value in vars(options).items() if name != "command"})
+
+
+def train(options: Namespace) -> None:
+    from samehand.manifest import read_manifest, read_one_writer
+    from samehand_training.recipe import load_recipe
+    from samehand_training.run import train
+
+    if options.unattributed:
+        author = options.data.resolve().name
+        recipe = load_recipe(
+            options.recipe, [f"author={json.dumps(author, ensure_ascii=False)}", *options.set]
+        )
+        labelled = read_one_writer(options.data, author)
+        known = {row.path.resolve() for row in labelled}  # one folder may lie inside the other
+        others = read_one_writer(options.unattributed, f"not {author}")
+        labelled += [row for row in others if row.path.resolve() not in known]
+    else:
+        recipe = load_recipe(options.recipe, options.set)
+        labelled = read_manifest(options.data)
+    if unknown := set(options.without) - {row.source for row in labelled}:
+        raise InputError(f"{options.data}: has no source named {min(unknown)!r}")
+    labelled = [row for row in labelled if row.source not in options.without]
+    calibration = [read_manifest(manifest) for manifest in options.calibrate_on]
+    print(json.dumps(train(recipe, labelled, options.out, calibration), indent=1))
+
+
+def export(options: Namespace) -> None:
+    from samehand_export.export import export
+
+    print(json.dumps(export(options.run, options.out), indent=1))
+
+
+def evaluate(options: Namespace) -> None:
+    from samehand.comparisons import compare_labelled
+    from samehand.evaluation import MEANINGS, evaluate
+    from samehand.manifest import read_manifest
+    from samehand.verdict import PAIR_PRIOR, check_prior
+
+    check_out(options.report, (".html", ".htm"))
+    prior = check_prior(PAIR_PRIOR if options.prior is None else options.prior)
+    rows, model = read_manifest(options.manifest), _model(options)
+    found = compare_labelled(model, rows)
+    evaluation = evaluate(found, prior)
+    if options.json:
+        print(
+            json.dumps(evaluation.figures | {"intervals": evaluation.intervals, "model": model.id})
+        )
+    else:
+        print(f"{'figure':18}{'value':>8}  {'95% interval':18} (percent, except for cllr)")
+        for name, value in evaluation.figures.items():
+            interval = "{:.2f} to {:.2f}".format(*evaluation.intervals[name])
+            print(f"{name:18}{value:8.2f}  {interval:18} {MEANINGS[name]}")
+    if options.report:
+        from samehand.report import render_report
+
+        title = f"samehand model {model.id} on {options.manifest.resolve().name}"
+        with replacing(options.report) as file:
+            file.write(render_report(found, evaluation, title, prior))
+
+
+def calibrate(options: Namespace) -> None:
+    from samehand.manifest import read_manifest
+    from samehand.recalibration import recalibrate
+
+    bundle = recalibrate(_model(options), read_manifest(options.manifest), options.out)
+    print(json.dumps({"model": bundle.description.id, "bins": len(bundle.table().log10_lr)}))
+
+
+def _model(options: Namespace) -> "Model":
+    import cv2
+
+    from samehand.model import Model
+
+    cv2.setNumThreads(1)  # pages run side by side instead
+    device = options.device or "auto"
+    return Model(options.model, device=device, threads=options.threads, progress=True)
+
+
+def _prior(options: Namespace) -> dict[str, Any]:
+    return {} if options.prior is None else {"prior": options.prior}
+
+
+def _in_words(evidence: "Evidence") -> str:
+    words = str(evidence.verdict)
+    if evidence.probability is not None:
+        words += f": probability {evidence.probability:.4f}, log10_lr {evidence.log10_lr:+.2f}"
+    return f"{words} ({evidence.reason})" if evidence.reason else words

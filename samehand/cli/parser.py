@@ -1,0 +1,114 @@
+"""The commands and their options. Nothing heavy is imported here, so help is instant."""
+
+import os
+from argparse import ArgumentParser
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+_SOURCE = "an image, a PDF, or a folder of them"
+_MANIFEST = "a CSV file of path,writer[,document][,source], or a folder of writers' folders"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="samehand", description="Tell whether two scans are in the same handwriting."
+    )
+    parser.add_argument("--version", action="version", version=version("samehand"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    verify = command("verify", "did one hand write these two samples?")
+    for side in "ab":
+        verify.add_argument(side, metavar=side.upper(), help="an image, a PDF or an embedding")
+        verify.add_argument(f"--{side}-page", type=int, metavar="N", help="only this page, from 1")
+        verify.add_argument(f"--{side}-region", metavar="X,Y,W,H", help="only this part, in pixels")
+    _json(verify)
+    _model(verify, prior="0.5")
+
+    compare = command("compare", "verify every pair of files")
+    compare.add_argument("sources", nargs="+", metavar="SOURCE", help=_SOURCE)
+    _out(compare)
+    _model(compare, prior="0.5")
+
+    scan = command("scan", "rank pages by how likely they are to be in a known hand")
+    scan.add_argument("sources", nargs="+", metavar="SOURCE", help=_SOURCE)
+    scan.add_argument(
+        "--known", action="append", default=[], metavar="SOURCE", help="in the hand; may repeat"
+    )
+    scan.add_argument("--no-cache", action="store_true", help="neither read nor keep embeddings")
+    _out(scan)
+    _model(scan, prior="0.02")
+
+    serve = command("serve", "run the REST service")
+    _setting(serve, "host", help="the address to listen on (127.0.0.1)")
+    _setting(serve, "port", type=int, help="the port to listen on (3000)")
+    _model(serve, prior="0.5 to verify, 0.02 to score")
+
+    train = command("train", "train a model; run it again to resume")
+    train.add_argument("recipe", metavar="RECIPE", help="a built-in recipe's name, or a TOML file")
+    train.add_argument("--data", type=Path, required=True, metavar="MANIFEST", help=_MANIFEST)
+    train.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
+    train.add_argument(
+        "--calibrate-on",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="MANIFEST",
+        help="other writers, with several documents each, for the calibration; may repeat",
+    )
+    train.add_argument(
+        "--unattributed",
+        type=Path,
+        metavar="FOLDER",
+        help="pages to tell one author from; --data is then the folder of autographs",
+    )
+    train.add_argument(
+        "--without", action="append", default=[], metavar="SOURCE", help="leave out these rows"
+    )
+    train.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe"
+    )
+
+    export = command("export", "turn a finished run into a bundle")
+    export.add_argument("run", type=Path, metavar="RUN")
+    export.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a new folder")
+
+    evaluate = command("evaluate", "measure a model on labelled pages")
+    evaluate.add_argument("manifest", type=Path, metavar="MANIFEST", help=_MANIFEST)
+    evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="charts and mistakes")
+    _json(evaluate)
+    _model(evaluate, prior="0.5")
+
+    calibrate = command("calibrate", "refit a model's table on labelled pages")
+    calibrate.add_argument("manifest", type=Path, metavar="MANIFEST", help=_MANIFEST)
+    calibrate.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a new folder")
+    _model(calibrate)
+    return parser
+
+
+def _setting(parser: ArgumentParser, name: str, **details: Any) -> None:
+    """A flag that falls back on its `SAMEHAND_` variable."""
+    default = os.environ.get(f"SAMEHAND_{name.upper()}") or None
+    parser.add_argument(f"--{name}", default=default, **details)
+
+
+def _model(parser: ArgumentParser, prior: str | None = None) -> None:
+    _setting(parser, "model", metavar="BUNDLE", help="another model than the built-in one")
+    _setting(
+        parser, "device", choices=("auto", "cpu", "cuda"), help="where the network runs (auto)"
+    )
+    _setting(parser, "threads", type=int, metavar="N", help="cores to use (all)")
+    if prior:
+        about = f"the probability of the same hand before the scans are seen ({prior})"
+        _setting(parser, "prior", type=float, metavar="P", help=about)
+
+
+def _json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _out(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="FILE", help=".csv or .json (standard output)")

@@ -1,0 +1,135 @@
+"""A document to its embedding: page, ink, fragments, features, vectors."""
+
+import threading
+from typing import TypeAlias
+
+import numpy as np
+from pydantic import ValidationError
+
+from samehand.arrays import Floats
+from samehand.bundle import Description
+from samehand.embedding import Embedding, PageEmbedding, RegionEmbedding
+from samehand.errors import InputError, ModelMismatchError, UnreadableFileError, explain
+from samehand.fragments import regions
+from samehand.ink import find_strokes
+from samehand.pages import Box, Document, Page, open_pages, opened
+from samehand.parallel import on_threads
+from samehand.reading import Describe, Reading, read
+from samehand.runtime import Head
+from samehand.sources import Source, as_document
+
+Sample: TypeAlias = Source | Embedding
+
+BLANK = "the page is blank, or has too little writing"
+NOT_HANDWRITING = "the page has print, pictures or other marks, but no handwriting"
+
+
+class Embedder:
+    def __init__(self, model: Description, describe: Describe, head: Head, threads: int) -> None:
+        self._model, self._describe, self._head, self._threads = model, describe, head, threads
+        # However many callers there are, only this many decoded pages are in memory.
+        self._decoding = threading.Semaphore(threads)
+
+    def embed(self, sample: Sample, *, keep_going: bool = False) -> Embedding:
+        """With `keep_going`, what cannot be read becomes a `failed` page instead of an error."""
+        try:
+            if isinstance(sample, Embedding):
+                return self._checked(sample, "the embedding")
+            document = as_document(sample)
+            return self._stored(document) or self._fresh(document, keep_going)
+        except InputError as error:
+            if not keep_going:
+                error.field = sample.field if isinstance(sample, Document) else None
+                raise
+            return Embedding(model=self._model.id, vector=None, pages=[_failure(1, error)])
+
+    def read(self, page: Page) -> Reading | str:
+        """The page's handwriting, or why it has none."""
+        with self._decoding:
+            strokes = find_strokes(page)
+        if strokes is None:
+            return BLANK
+        return read(strokes, self._model.preprocessing, self._describe) or NOT_HANDWRITING
+
+    def _fresh(self, document: Document, keep_going: bool) -> Embedding:
+        with open_pages(document) as file:
+
+            def embed_page(number: int) -> tuple[PageEmbedding, Floats | None]:
+                try:
+                    return self._page(file[number])
+                except InputError as error:
+                    if not keep_going:
+                        raise
+                    return _failure(number, error), None
+
+            pages, total = [], None
+            threads = min(self._threads, len(file.numbers))
+            for page, features in on_threads(embed_page, file.numbers, threads):
+                pages.append(page)
+                if features is not None:
+                    total = features if total is None else total + features
+        vector = pages[0].vector
+        if total is not None and len(pages) > 1:
+            vector = self._head.embed(total[None])[0]
+        return Embedding(model=self._model.id, vector=vector, pages=pages)
+
+    def _page(self, page: Page) -> tuple[PageEmbedding, Floats | None]:
+        """The embedding, and the sum of the page's features."""
+        blank = PageEmbedding(page=page.number, width=page.width, height=page.height)
+        reading = self.read(page)
+        if isinstance(reading, str):
+            return blank.model_copy(update={"reason": reading}), None
+        groups = regions(reading.fragments.boxes, self._model.preprocessing.region)
+        totals = [reading.features[group].sum(axis=0) for group in groups]
+        total = np.sum(totals, axis=0)
+        whole, *parts = self._head.embed(np.stack([total, *totals]))
+        shares = reading.on_page(reading.fragments.boxes)
+        found = [
+            RegionEmbedding(box=enclose(shares[group], page.box), vector=vector)
+            for group, vector in zip(groups, parts, strict=True)
+        ]
+        return PageEmbedding(**dict(blank) | {"vector": whole, "regions": found}), total
+
+    def _stored(self, document: Document) -> Embedding | None:
+        """The embedding that the document holds, if it is one and not an image."""
+        name = document.label
+        with opened(document) as file:
+            if not file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+                return None
+            file.seek(0)
+            text = file.read().decode("utf-8-sig", "replace")
+        try:
+            embedding = self._checked(Embedding.model_validate_json(text), name)
+        except ValidationError as error:
+            raise UnreadableFileError(
+                f"{name}: is neither an image nor an embedding ({explain(error)})"
+            ) from None
+        if document.region:
+            raise InputError(f"{name}: is an embedding, so it cannot be cut to a region")
+        if document.page is None:
+            return embedding
+        for page in embedding.pages:
+            if page.page == document.page:
+                return Embedding(model=embedding.model, vector=page.vector, pages=[page])
+        raise InputError(f"{name}: has no page {document.page}")
+
+    def _checked(self, embedding: Embedding, name: str) -> Embedding:
+        if embedding.model != self._model.id:
+            raise ModelMismatchError(
+                f"{name}: was made by model {embedding.model[:32]}, not by {self._model.id}; "
+                "embed the image again"
+            )
+        if any(len(vector) != self._head.dimensions for vector in embedding.vectors()):
+            raise UnreadableFileError(f"{name}: has a vector of the wrong length")
+        return embedding
+
+
+def enclose(shares: Floats, area: Box) -> Box:
+    """The box around (n, 4) boxes that are given as shares of `area`, in the page's pixels."""
+    left, top = np.floor(shares[:, :2].min(axis=0) * area[2:]).astype(int).tolist()
+    right, bottom = np.ceil(shares[:, 2:].max(axis=0) * area[2:]).astype(int).tolist()
+    return Box(area.x + left, area.y + top, right - left, bottom - top)
+
+
+def _failure(number: int, error: InputError) -> PageEmbedding:
+    return PageEmbedding(page=number, reason=str(error), failed=True)

@@ -1,0 +1,87 @@
+"""Ink to the equal-sized fragments that a network looks at, placed where the writing is."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from samehand.arrays import Floats, Integers, Pixels
+from samehand.ink import Strokes
+from samehand.pages import Box
+from samehand.placement import PLACEMENTS
+from samehand.strokes import line_pitch
+
+
+class Sampling(BaseModel):
+    """How a model wants its pages cut. A recipe sets it and the bundle keeps it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    height: int = Field(ge=16, le=2048)
+    width: int = Field(ge=16, le=2048)
+    scale_by: Literal["strokes", "lines"] = "strokes"
+    """Whether `scales_px` are distances between neighbouring strokes or between lines."""
+    scales_px: tuple[PositiveFloat, ...] = Field(min_length=1)
+    placement: Literal["cover", "random", "lines"] = "cover"
+    most: PositiveInt
+    """Fragments of one page at each scale."""
+    region: PositiveInt
+    """The most fragments in one region, when a page is scored by its parts."""
+    binary: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    def rescale(self, strokes: Strokes) -> list[Pixels]:
+        """The page's ink at each scale."""
+        unit = 1.0
+        if self.scale_by == "lines":
+            unit = strokes.spacing_px / line_pitch(strokes.pixels, strokes.spacing_px)
+        inks = [strokes.at_spacing(scale_px * unit) for scale_px in self.scales_px]
+        return [cv2.compare(ink, 100, cv2.CMP_GT) for ink in inks] if self.binary else inks
+
+
+@dataclass(frozen=True)
+class Fragments:
+    pixels: Pixels
+    """(n, height, width), 0 for paper to 255 for ink."""
+    boxes: Floats
+    """(n, 4): left, top, right and bottom, in pixels of the strokes that they were cut from."""
+
+
+def cut(strokes: Strokes, sampling: Sampling) -> Fragments:
+    """Cover the writing with at least one fragment, the same way every time."""
+    pixels, boxes = [], []
+    for ink in sampling.rescale(strokes):
+        for box in PLACEMENTS[sampling.placement](ink, sampling.shape, sampling.most):
+            pixels.append(take(ink, box, sampling.shape))
+            boxes.append(
+                np.divide([box.x, box.y, box.x + box.w, box.y + box.h], ink.shape[::-1] * 2)
+            )
+    return Fragments(np.stack(pixels), np.clip(boxes, 0, 1) * (strokes.pixels.shape[::-1] * 2))
+
+
+def take(ink: Pixels, box: Box, shape: tuple[int, int]) -> Pixels:
+    """The ink in `box`, which may reach past the page, padded with paper to `shape`."""
+    shift = np.array([[1, 0, -box.x], [0, 1, -box.y]], np.float32)
+    part = cv2.warpAffine(ink, shift, (box.w, box.h), flags=cv2.INTER_NEAREST)
+    rows, columns = shape[0] - box.h, shape[1] - box.w
+    return cv2.copyMakeBorder(part, rows // 2, rows - rows // 2, 0, columns, cv2.BORDER_CONSTANT)
+
+
+def regions(boxes: Floats, most: int) -> list[Integers]:
+    """Groups of at most `most` neighbouring fragments, in reading order."""
+
+    def halve(members: Integers) -> list[Integers]:
+        if len(members) <= most:
+            return [members]
+        centres = boxes[members, :2] + boxes[members, 2:]
+        # Hands change between lines more often than within them, so wide bands are preferred.
+        axis = np.argmax(np.ptp(centres, axis=0) * (1, 3))
+        first, second = np.array_split(members[np.argsort(centres[:, axis], kind="stable")], 2)
+        return halve(first) + halve(second)
+
+    return halve(np.arange(len(boxes)))

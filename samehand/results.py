@@ -1,0 +1,62 @@
+"""What the verbs of a `Model` return. Each is `Evidence` with its subject."""
+
+from dataclasses import dataclass
+
+from samehand.pages import Box
+from samehand.verdict import Evidence
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Answer(Evidence):
+    model: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Pair(Evidence):
+    a: str
+    b: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RegionScore(Evidence):
+    box: Box
+    """x, y, width and height in the pixels of the original."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class PageScore(Evidence):
+    page: int
+    width: int
+    height: int
+    regions: list[RegionScore]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class DocumentScore(Evidence):
+    model: str
+    pages: list[PageScore]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RankedPage(Evidence):
+    rank: int
+    item: str
+    page: int
+    region: Box | None
+    """The part of the page that is most like the hand."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Candidate(Evidence):
+    author: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Identification:
+    author: str | None
+    """The candidate whose verdict is `same`, if there is one."""
+    none_of_them: float | None
+    """The probability that the writer is not among the candidates."""
+    reason: str | None
+    candidates: list[Candidate]
+    model: str

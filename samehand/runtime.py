@@ -1,0 +1,127 @@
+"""The stages of a bundle's graph, running on onnxruntime."""
+
+import ctypes
+import logging
+import os
+from typing import Any, Literal, Protocol, TypeAlias, get_args
+
+import numpy as np
+
+from samehand import graph
+from samehand.arrays import Floats, Pixels
+from samehand.bundle import Bundle, Precision
+from samehand.errors import DeviceError
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at the import
+import onnxruntime
+
+__all__ = ["Describer", "Device", "Engine", "Head", "onnxruntime", "open_session"]
+
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+_log = logging.getLogger(__name__)
+_CPU_STEP_PIXELS = 100_000  # few enough for a step's activations to stay in the cache
+_CUDA_STEP_PIXELS = 4_000_000
+
+
+def open_session(model: bytes, *, cuda: bool = False, threads: int = 1) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # failures are raised, and reported once by the caller
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # TF32 would make an answer depend on the batch that it was computed in.
+    providers = [("CUDAExecutionProvider", {"use_tf32": 0})] if cuda else []
+    return onnxruntime.InferenceSession(model, options, [*providers, "CPUExecutionProvider"])
+
+
+class Engine(Protocol):
+    """Whatever runs the first stage."""
+
+    @property
+    def device(self) -> str: ...
+
+    @property
+    def precision(self) -> str: ...
+
+    def __call__(self, fragments: Pixels, /) -> Floats: ...
+
+
+class Describer:
+    """The first stage, which is nearly all of the work: int8 on a CPU, float on CUDA."""
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        device: Device = "auto",
+        precision: Precision | None = None,
+        threads: int = 1,
+    ) -> None:
+        if device not in get_args(Device):
+            raise DeviceError(f"the device must be auto, cpu or cuda, not {device!r}")
+        sampling = bundle.description.preprocessing
+        self._pixels = sampling.height * sampling.width
+        if device == "cuda" or (device == "auto" and _has_cuda_driver()):
+            try:
+                self._start(bundle, "cuda", precision or "float", threads)
+                self(np.zeros((1, sampling.height, sampling.width), np.uint8))
+                return
+            except Exception as error:  # onnxruntime's errors have no common base
+                problem = f"CUDA does not work here: {str(error).strip()}"
+                if device == "cuda":
+                    raise DeviceError(problem) from None
+                _log.warning("%s. Using the CPU.", problem)
+        self._start(bundle, "cpu", precision or "int8", threads)
+
+    def _start(self, bundle: Bundle, device: str, precision: Precision, threads: int) -> None:
+        cuda = device == "cuda"
+        if cuda:
+            if not _has_cuda_driver():
+                raise DeviceError("no NVIDIA GPU was found")
+            onnxruntime.preload_dlls()
+        stage = graph.extract(bundle.graph(precision), graph.DESCRIBE)
+        self._session = open_session(stage, cuda=cuda, threads=threads)
+        self._session.disable_fallback()
+        # It lists CUDA as available without a GPU, and then falls back with only a log line.
+        if cuda and "CUDAExecutionProvider" not in self._session.get_providers():
+            raise DeviceError("its libraries did not load; install samehand's `cuda` extra")
+        self.device, self.precision = device, precision
+        budget = _CUDA_STEP_PIXELS if cuda else threads * _CPU_STEP_PIXELS
+        self._step = max(budget // self._pixels, 1)
+
+    def __call__(self, fragments: Pixels) -> Floats:
+        steps = np.split(fragments, range(self._step, len(fragments), self._step))
+        return np.concatenate([self._session.run(None, {"fragments": step})[0] for step in steps])
+
+
+def _has_cuda_driver() -> bool:
+    try:
+        return bool(ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False
+
+
+class Head:
+    """The stages after the first. They are the same in both graphs, and run on the CPU."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        whole = bundle.graph("int8")
+        self._scoring = graph.COMPARE if bundle.description.kind == "pair" else graph.CLASSIFY
+        stages = (graph.EMBED, self._scoring, graph.CALIBRATE)
+        self._sessions = {stage: open_session(graph.extract(whole, stage)) for stage in stages}
+        self.dimensions: int = self._sessions[graph.EMBED].get_outputs()[0].shape[1]
+
+    def embed(self, totals: Floats) -> Floats:
+        return self._run(graph.EMBED, totals)[0]
+
+    def score(self, *embeddings: Floats) -> tuple[Floats, Floats]:
+        """Scores and familiarity: of each left with each right, or with each of the fixed hands."""
+        score, familiarity = self._run(self._scoring, *embeddings)
+        return score, familiarity
+
+    def calibrate(self, score: Floats, familiarity: Floats) -> Floats:
+        """Matrices of scores and familiarity to log10 likelihood ratios."""
+        return self._run(graph.CALIBRATE, score, familiarity)[0]
+
+    def _run(self, stage: graph.Stage, *arrays: Floats) -> list[Floats]:
+        floats = (np.asarray(array, np.float32) for array in arrays)
+        return list(self._sessions[stage].run(None, dict(zip(stage.inputs, floats, strict=True))))

@@ -1,0 +1,113 @@
+"""Embeddings to evidence: for a pair, and for the regions, pages and whole of a document."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from samehand.arrays import Floats
+from samehand.embedding import Embedding, PageEmbedding
+from samehand.results import DocumentScore, PageScore, RegionScore
+from samehand.runtime import Head
+from samehand.table import Table
+from samehand.verdict import UNFAMILIAR, Evidence, decide, no_evidence
+
+# The chance that an author who wrote on a page wrote only a part of it. Higher finds shorter
+# passages, and lets a chance likeness in a few words lift more pages.
+_PART_SHARE = 0.1
+# In units of score. Lower trusts the nearest known page alone, and higher their average.
+_MANNER_WIDTH = 2.0
+_PAIR_ROWS = 64  # compared with all later files at once
+
+
+class Scorer:
+    def __init__(self, head: Head, table: Table) -> None:
+        self._head, self._floor = head, table.familiarity_floor
+
+    def stack(self, embeddings: Sequence[Embedding]) -> Floats:
+        """The documents' vectors, with zeros for those that have none."""
+        vectors = np.zeros((len(embeddings), self._head.dimensions), np.float32)
+        for vector, embedding in zip(vectors, embeddings, strict=True):
+            vector[:] = 0 if embedding.vector is None else embedding.vector
+        return vectors
+
+    def pairs(
+        self, embeddings: Sequence[Embedding], prior: float
+    ) -> Iterator[tuple[int, int, Evidence]]:
+        """Each pair once, with the two places in `embeddings`."""
+        vectors = self.stack(embeddings)
+        for start in range(0, len(embeddings) - 1, _PAIR_ROWS):
+            block = self._head.score(vectors[start : start + _PAIR_ROWS], vectors[start:])
+            for row, (score, familiarity) in enumerate(zip(*block, strict=True)):
+                first = start + row
+                found = self.decide(score[row + 1 :], familiarity[row + 1 :], prior)
+                for second, evidence in enumerate(found, first + 1):
+                    yield first, second, _lacking(embeddings[first], embeddings[second]) or evidence
+
+    def against(self, vectors: Floats, known: Floats | None) -> tuple[Floats, Floats]:
+        """Each vector's score and familiarity against one hand: known pages, or the model's own."""
+        if known is None:
+            score, familiarity = self._head.score(vectors)
+            return score[:, 0], familiarity[:, 0]
+        score, familiarity = self._head.score(vectors, known)
+        # A hand has several manners, and a page need only be in one of them.
+        nearest = familiarity[np.arange(len(score)), score.argmax(axis=1)]
+        return _MANNER_WIDTH * _log_mean_exp(score / _MANNER_WIDTH), nearest
+
+    def page(self, page: PageEmbedding, known: Floats | None, prior: float) -> PageScore:
+        whole, regions = no_evidence(page.reason, failed=page.failed), []
+        if page.vector is not None:
+            vectors = np.stack([page.vector, *(region.vector for region in page.regions)])
+            score, familiarity = self.against(vectors, known)
+            if known is None:  # the rule of Kiselev et al.
+                score[0] = score[1:].max()
+            else:  # an average of ratios, unlike their maximum, does not grow with their number
+                parts = _log_mean_exp(score[1:]) + np.log(_PART_SHARE)
+                score[0] = np.logaddexp(score[0] + np.log1p(-_PART_SHARE), parts)
+            whole, *rest = self.decide(score, familiarity, prior)
+            regions = [
+                RegionScore(box=region.box, **evidence.fields())
+                for region, evidence in zip(page.regions, rest, strict=True)
+            ]
+        return PageScore(
+            page=page.page, width=page.width, height=page.height, regions=regions, **whole.fields()
+        )
+
+    def document(self, embedding: Embedding, known: Floats | None, prior: float) -> DocumentScore:
+        """The evidence that the hand is on some page: the average of the pages' ratios."""
+        pages = [self.page(page, known, prior) for page in embedding.pages]
+        whole = no_evidence(embedding.reason)
+        if ratios := [page.log10_lr for page in pages if page.log10_lr is not None]:
+            best = max(pages, key=strength)
+            log10_lr = float(_log_mean_exp(np.log(10) * np.array(ratios)) / np.log(10))
+            whole = decide(best.score or 0, log10_lr, prior, reason=best.reason)
+        return DocumentScore(model=embedding.model, pages=pages, **whole.fields())
+
+    def decide(self, score: Floats, familiarity: Floats, prior: float) -> list[Evidence]:
+        log10_lr = self._head.calibrate(score[None], familiarity[None])[0]
+        return [
+            decide(raw, ratio, prior, reason=UNFAMILIAR if known < self._floor else None)
+            for raw, ratio, known in zip(
+                score.tolist(), log10_lr.tolist(), familiarity.tolist(), strict=True
+            )
+        ]
+
+
+def strength(evidence: Evidence) -> tuple[float, float]:
+    """A sort key: by ratio, then by score within a bin, and with no evidence lowest."""
+    if evidence.log10_lr is None or evidence.score is None:
+        return -np.inf, -np.inf
+    return evidence.log10_lr, evidence.score
+
+
+def _lacking(a: Embedding, b: Embedding) -> Evidence | None:
+    """The answer if either side has nothing to compare. It is the same for either order."""
+    empty = [side for side in (a, b) if side.vector is None]
+    if not empty:
+        return None
+    reasons = "; ".join(sorted({side.reason or "" for side in empty}))
+    return no_evidence(reasons, failed=any(side.pages[0].failed for side in empty))
+
+
+def _log_mean_exp(values: Floats) -> Floats:
+    mean: Floats = np.logaddexp.reduce(values, axis=-1, dtype=np.float64) - np.log(values.shape[-1])
+    return mean

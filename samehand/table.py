@@ -1,0 +1,38 @@
+"""The calibration table: from a classifier's score to a likelihood ratio."""
+
+from bisect import bisect_right
+from itertools import pairwise
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, model_validator
+
+UNFAMILIAR_LOG10_LR = 0.5
+"""The most that two samples of an unfamiliar kind count for: too little for `same`."""
+
+
+class Table(BaseModel):
+    """`bins.json`. A score falls in the bin whose index is the number of edges at or below it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    method: Literal["isotonic", "histogram"]
+    prior: float = Field(gt=0, lt=1)
+    """The share of same-hand trials that `probability` assumes."""
+    edges: list[FiniteFloat]
+    log10_lr: list[FiniteFloat]
+    probability: list[float]
+    count: list[NonNegativeInt]
+    familiarity_floor: FiniteFloat = -1
+    """Below this, writing is of a kind that the table was not fitted on."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if {len(self.log10_lr), len(self.probability), len(self.count)} != {len(self.edges) + 1}:
+            raise ValueError("there must be one more bin than edges")
+        if any(low >= high for low, high in pairwise(self.edges)):
+            raise ValueError("the edges must rise")
+        return self
+
+    def look_up(self, score: float) -> float:
+        """The log10 ratio of familiar writing, for when no graph is at hand."""
+        return self.log10_lr[bisect_right(self.edges, score)]

@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+
+import pytest
+from support import ROOT, TINY_DEFAULT, run, serving
+from synthetic import page
+
+from samehand import Model
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    """No test reads the user's settings or writes to their home."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("SAMEHAND_")]:
+            patch.delenv(name)
+        patch.setenv("SAMEHAND_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model()
+
+
+@pytest.fixture(scope="session")
+def examples():
+    """`a1` and `a2` are in one hand, and `b1` is in another."""
+    return {name: ROOT / "examples" / f"synthetic-{name}.png" for name in ("a1", "a2", "b1")}
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Real handwriting, which may not be part of the repository."""
+    folder = Path(os.environ.get("CORPUS") or ROOT.parent / "shared" / "corpus")
+    if not (folder / "train.csv").exists():
+        (pytest.fail if os.environ.get("REQUIRE_CORPUS") else pytest.skip)(f"no corpus at {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def writers(tmp_path_factory):
+    """A folder for each of 22 invented hands, with two short documents in it."""
+    root = tmp_path_factory.mktemp("writers")
+    for hand in range(22):
+        (root / f"hand{hand}").mkdir()
+        for text in range(2):
+            page(100 + hand, text, lines=4, width=520).save(root / f"hand{hand}" / f"{text}.png")
+    return root
+
+
+@pytest.fixture(scope="session")
+def default_run(writers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("default")
+    (folder / "tiny.toml").write_text(TINY_DEFAULT)
+    run("train", folder / "tiny.toml", "--data", writers, "--out", folder / "run")
+    return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def server():
+    with serving() as client:
+        yield client

@@ -1,0 +1,147 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pypdfium2
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import ExifTags, Image
+from support import as_pages, encoded
+from synthetic import page
+
+from samehand import Box, Document, InputError
+from samehand.decoders import MAX_PAGES
+from samehand.errors import LimitError, UnreadableFileError
+from samehand.pages import read_pages
+
+CLEAN = page(1, lines=3, width=600)
+GREY = np.asarray(CLEAN)
+
+
+def decoded(content, reduction=1, **where):
+    return [p.grey(reduction) for p in read_pages(Document(content, "scan.bin", **where))]
+
+
+def turned(format, orientation, transpose):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    quality = {"quality": 98} if format in ("JPEG", "WEBP") else {}
+    return encoded(CLEAN.transpose(transpose), format, exif=exif, **quality)
+
+
+def ink_on_nothing():
+    black = np.zeros((*GREY.shape, 3), np.uint8)
+    return encoded(Image.fromarray(np.dstack([black, 255 - GREY])))
+
+
+COPIES = {
+    "jpeg": lambda: encoded(CLEAN, "JPEG", quality=98),
+    "jpeg that mentions pdf": lambda: encoded(CLEAN, "JPEG", quality=98, comment="from %PDF-1.4"),
+    "cmyk": lambda: encoded(CLEAN.convert("RGB").convert("CMYK"), "JPEG", quality=98),
+    "palette": lambda: encoded(CLEAN.convert("RGB").quantize(64)),
+    "transparent": ink_on_nothing,
+    "16-bit png": lambda: encoded(Image.fromarray(GREY.astype(np.uint16) * 257)),
+    "16-bit tiff": lambda: encoded(Image.fromarray(GREY.astype(np.uint16) * 257), "TIFF"),
+    "12 bits in 16": lambda: encoded(Image.fromarray(GREY.astype(np.uint16) * 16), "TIFF"),
+    "lzw tiff": lambda: encoded(CLEAN.convert("RGB"), "TIFF", compression="tiff_lzw"),
+    "jpeg 2000": lambda: encoded(CLEAN, "JPEG2000"),
+    "webp": lambda: encoded(CLEAN, "WEBP", lossless=True),
+    "pdf": lambda: encoded(CLEAN, "PDF", resolution=150, quality=98),
+    "exif jpeg": lambda: turned("JPEG", 6, Image.Transpose.ROTATE_90),
+    "exif png": lambda: turned("PNG", 8, Image.Transpose.ROTATE_270),
+    "exif webp": lambda: turned("WEBP", 6, Image.Transpose.ROTATE_90),
+    "exif tiff": lambda: turned("TIFF", 6, Image.Transpose.ROTATE_90),
+    "exif upside down": lambda: turned("JPEG", 3, Image.Transpose.ROTATE_180),
+}
+
+
+@pytest.mark.parametrize("kind", COPIES)
+def test_every_way_of_saving_gives_the_clean_page(kind):
+    content = COPIES[kind]()
+    ((size, grey, half),) = [
+        ((p.width, p.height), p.grey(), p.grey(2)) for p in read_pages(Document(content))
+    ]
+    assert size == CLEAN.size
+    assert np.abs(grey.astype(int) - GREY).mean() < 1.5
+    assert half.shape == pytest.approx(np.divide(GREY.shape, 2), abs=1)
+
+
+def test_group_4_tiff():
+    bilevel = CLEAN.point(lambda value: 255 * (value > 140), "1")
+    (grey,) = decoded(encoded(bilevel, "TIFF", compression="group4"))
+    assert (grey == 255 * (GREY > 140)).all()
+
+
+@pytest.mark.parametrize("format", ["TIFF", "PDF"])
+def test_all_pages_or_the_one_named(format):
+    content = as_pages([Image.new("L", (40, 30), shade) for shade in (60, 120, 180)], format)
+    assert [grey.mean() for grey in decoded(content)] == pytest.approx([60, 120, 180], abs=2)
+    assert [grey.mean() for grey in decoded(content, page=2)] == pytest.approx([120], abs=2)
+    with pytest.raises(InputError, match=r"scan\.bin: has no page 4, only 1 to 3"):
+        decoded(content, page=4)
+    with pytest.raises(InputError, match="a region needs a page"):
+        decoded(content, region=Box(0, 0, 5, 5))
+
+
+def test_a_region_is_cut_out_and_must_touch_the_page():
+    (grey,) = decoded(encoded(CLEAN), region=Box(100, 50, 9000, 60))
+    assert (grey == GREY[50:110, 100:]).all()
+    with pytest.raises(InputError, match="outside its 600 x"):
+        decoded(encoded(CLEAN), region=Box(600, 0, 10, 10))
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "palette", "16-bit tiff", "jpeg 2000", "webp", "pdf"])
+def test_a_truncated_file_is_named(kind):
+    content = COPIES[kind]()
+    with pytest.raises(UnreadableFileError, match=r"scan\.bin: .*truncated"):
+        decoded(content[: len(content) // 2])
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"", "is empty"), (b"a,b\n", "is not a JPEG")])
+def test_what_is_no_image_is_named(content, cause):
+    with pytest.raises(UnreadableFileError, match=rf"scan\.bin: .*{cause}"):
+        decoded(content)
+
+
+@pytest.mark.parametrize("side", [16_000, 100_000])
+def test_too_many_pixels_are_refused_from_the_header(side):
+    content = bytearray(encoded(CLEAN))
+    content[16:24] = struct.pack(">II", side, side)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    with pytest.raises(LimitError, match=r"scan\.bin: .*250 megapixels"):
+        decoded(bytes(content))
+
+
+def test_200_megapixels_are_read():
+    content = encoded(Image.new("1", (16_000, 12_600), 1), "TIFF", compression="group4")
+    assert decoded(content, 8)[0].shape == (1575, 2000)
+
+
+def test_too_many_pages_are_refused():
+    pdf, file = pypdfium2.PdfDocument.new(), io.BytesIO()
+    for _ in range(MAX_PAGES + 1):
+        pdf.new_page(10, 10).close()
+    pdf.save(file)
+    with pytest.raises(LimitError, match="limit of 5,000 pages"):
+        decoded(file.getvalue())
+
+
+SMALL = {
+    kind: encoded(CLEAN.crop((0, 40, 96, 104)), kind) for kind in ("JPEG", "PNG", "TIFF", "PDF")
+}
+
+
+@pytest.mark.filterwarnings("ignore:::PIL")
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(list(SMALL)), st.lists(st.tuples(st.integers(0, 600), st.integers(0, 255))))
+def test_damage_gives_a_page_or_an_error_that_names_the_file(kind, damage):
+    content = bytearray(SMALL[kind])
+    for place, value in damage:
+        content[place] = value
+    try:
+        outcome = {grey.ndim for grey in decoded(bytes(content), 4)}
+    except InputError as error:
+        outcome = str(error)[:8]
+    assert outcome in ({2}, "scan.bin")
