@@ -44,7 +44,9 @@ class WriterCrops:
             own = self._writers[writer]
             mirrored, slant, _ = _MANNERS[manner]
             pose = np.array([[-1 if mirrored else 1, -slant], [0, 1]])
-            crops.append(crop(own[rng.integers(len(own))], self._shape, self._spacing_px, pose, rng))
+            crops.append(
+                crop(own[rng.integers(len(own))], self._shape, self._spacing_px, pose, rng)
+            )
         return np.stack(crops), classes
 
 

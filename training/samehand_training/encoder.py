@@ -1,14 +1,18 @@
 """The network that looks at a fragment of writing, and how it learns to tell writers apart."""
 
+from typing import Self
+
 import torch
 from pytorch_metric_learning.losses import CosFaceLoss
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 
 from samehand_training.backbone import load_resnet18
 from samehand_training.loop import fast_precision
 
 WIDTH = 768
+_DARK_ON_LIGHT = -3  # as the pretrained filters expect
 
 
 class Encoder(nn.Module):
@@ -17,15 +21,26 @@ class Encoder(nn.Module):
     def __init__(self, pretrained: str | None) -> None:
         super().__init__()
         net = load_resnet18(pretrained)
-        self.early = nn.Sequential(net.conv1, net.bn1, net.relu, net.maxpool, net.layer1, net.layer2)
+        self.stem = nn.Sequential(net.conv1, net.bn1, net.relu, net.maxpool, net.layer1)
+        self.early = net.layer2
         self.late = net.layer3
         self.widen = nn.Sequential(nn.Conv2d(256, WIDTH, 1), nn.BatchNorm2d(WIDTH), nn.ReLU())
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, ink: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 1, h, w) from 0 to 1 -> (n, 128, h / 8, w / 8) and (n, WIDTH, h / 16, w / 16)."""
-        early = self.early(ink * -3)  # dark on light, as the pretrained filters expect
+        early = self.early(self.stem(ink * _DARK_ON_LIGHT))
         return early, self.widen(self.late(early))
+
+    def freeze_stem(self, ink: Tensor) -> None:
+        """Keep the first filters as they are, scaled to this ink. Training gets half again as fast."""
+        update_bn((ink * _DARK_ON_LIGHT).split(32), self.stem)
+        self.stem.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.stem.train(mode and next(self.stem.parameters()).requires_grad)
+        return self
 
 
 def inked(ink: Tensor, stride: int) -> Tensor:

@@ -48,13 +48,13 @@ class Task:
 
 
 @contextmanager
-def fast_precision() -> Iterator[None]:
+def fast_precision(*, wanted: bool = True) -> Iterator[None]:
     """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
     if DEVICE.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    with torch.autocast(DEVICE.type, torch.bfloat16, enabled=native):
+    with torch.autocast(DEVICE.type, torch.bfloat16, enabled=native and wanted):
         yield
 
 
@@ -71,7 +71,9 @@ def fit(task: Task, schedule: Schedule, run: Path, seed: int) -> None:
     history, sums = state["history"], defaultdict(float, state["sums"])
 
     def save() -> None:
-        state.update(network=network.state_dict(), optimiser=optimiser.state_dict(), sums=dict(sums))
+        state.update(
+            network=network.state_dict(), optimiser=optimiser.state_dict(), sums=dict(sums)
+        )
         torch.save(state, checkpoint.with_suffix(".part"))
         checkpoint.with_suffix(".part").replace(checkpoint)
         (run / f"{task.name}.history.json").write_text(json.dumps(history, indent=1))
@@ -89,7 +91,9 @@ def fit(task: Task, schedule: Schedule, run: Path, seed: int) -> None:
     with tqdm(desc=task.name, total=total, initial=state["step"], mininterval=2) as progress:
         for step, batch in zip(steps, _batches(task, schedule.batch, steps, seed), strict=True):
             for group in optimiser.param_groups:
-                group["lr"] = schedule.learning_rate * (_annealed(step / total) if schedule.anneal else 1)
+                group["lr"] = schedule.learning_rate * (
+                    _annealed(step / total) if schedule.anneal else 1
+                )
             torch.manual_seed(seed + step)
             loss, accuracy = task.step(*(part.to(DEVICE) for part in batch))
             optimiser.zero_grad()
@@ -141,4 +145,6 @@ def _batches(task: Task, size: int, steps: range, seed: int) -> DataLoader[Any]:
     # On a CPU, the network needs every core. A GPU would wait for the crops.
     workers = torch.get_num_threads() if DEVICE.type == "cuda" else 0
     context = "fork" if workers else None
-    return DataLoader(Batches(), None, sampler=steps, num_workers=workers, multiprocessing_context=context)
+    return DataLoader(
+        Batches(), None, sampler=steps, num_workers=workers, multiprocessing_context=context
+    )

@@ -16,7 +16,7 @@ from samehand.arrays import Floats
 from samehand.errors import InputError
 from samehand.ink import Strokes, find_strokes, resize
 from samehand.manifest import Labelled
-from samehand.pages import Document, read_pages
+from samehand.pages import read_pages
 
 _log = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ _log = logging.getLogger(__name__)
 class Sheet:
     label: Labelled
     strokes: Strokes
+    page: int = 1
 
     @cached_property
     def _spots(self) -> tuple[Floats, Floats]:
@@ -50,18 +51,21 @@ def read_sheets(labelled: Sequence[Labelled], cache: Path, threads: int) -> list
     cache.mkdir(parents=True, exist_ok=True)
 
     def read(label: Labelled) -> list[Sheet]:
-        kept = cache / f"{hashlib.sha256(label.path.read_bytes()).hexdigest()[:24]}.npz"
+        kept = cache / f"{label.digest()}.npz"
         if not kept.exists():
-            found = [s for page in read_pages(Document(label.path)) if (s := find_strokes(page))]
+            pages = read_pages(label.as_document())
+            found = {page.number: strokes for page in pages if (strokes := find_strokes(page))}
             partial = kept.with_suffix(f".{id(label)}.npz")
-            np.savez_compressed(
-                partial, *(s.pixels for s in found), spacing=[s.spacing_px for s in found]
+            inks, spacings = (
+                [s.pixels for s in found.values()],
+                [s.spacing_px for s in found.values()],
             )
+            np.savez_compressed(partial, *inks, spacing=spacings, page=list(found))
             partial.replace(kept)
         with np.load(kept) as arrays:
             sheets = [
-                Sheet(label, Strokes(arrays[f"arr_{index}"], float(spacing_px)))
-                for index, spacing_px in enumerate(arrays["spacing"])
+                Sheet(label, Strokes(arrays[f"arr_{index}"], float(arrays["spacing"][index])), page)
+                for index, page in enumerate(arrays["page"].tolist())
             ]
         if not sheets:
             _log.warning("%s: has no writing and is left out", label.path)

@@ -1,0 +1,138 @@
+"""Backbone, pooling, embedding, classifier and table, joined in one graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, compose, helper, numpy_helper
+
+from samehand.bundle import Origin
+from samehand.graph import set_table
+from samehand.table import UNFAMILIAR_LOG10_LR, Table
+from samehand.verdict import PAIR_PRIOR, SCAN_PRIOR
+from samehand_export.parts import IR_VERSION, OPSET, halve_exact_weights
+
+
+@dataclass(frozen=True)
+class Parts:
+    backbone: onnx.ModelProto
+    pool: onnx.ModelProto
+    embed: onnx.ModelProto
+    classify: onnx.ModelProto
+
+
+def fuse(parts: Parts, origin: Origin, table: Table) -> onnx.ModelProto:
+    """From the fragments `a` (and `b`) to `probability`, through the stages of `samehand.graph`."""
+    graph, pair = _Graph(), origin.kind == "pair"
+    samples = ["a", "b"] if pair else ["a"]
+    # Both samples pass through the network together, so that its weights are stored once.
+    graph.add("Concat", *samples, out="fragments", axis=0)
+    grey = graph.add("Cast", "fragments", to=TensorProto.FLOAT)
+    ink = graph.add("Div", graph.add("Unsqueeze", grey, [1]), 255.0)
+    maps = [f"map{index}" for index in range(len(parts.backbone.graph.output))]
+    graph.insert("backbone", parts.backbone, [ink], maps)
+    graph.insert("pool", parts.pool, [ink, *maps], ["features"])
+
+    if origin.kind == "author":  # each fragment is judged alone
+        graph.add("Identity", "features", out="totals")
+    else:
+        counts = graph.add("Concat", *(graph.add("Shape", name, end=1) for name in samples), axis=0)
+        sides = [f"features/{name}" for name in samples]
+        graph.nodes.append(helper.make_node("Split", ["features", counts], sides))
+        sums = [graph.add("ReduceSum", side, [0]) for side in sides]
+        graph.add("Concat", *sums, out="totals", axis=0)
+    graph.insert("embed", parts.embed, ["totals"], ["embeddings"])
+    operands = ["left", "right"][: len(samples)]
+    graph.nodes.append(
+        helper.make_node("Split", ["embeddings"], operands, num_outputs=len(operands))
+    )
+    graph.insert("classify", parts.classify, operands, ["score", "familiarity"])
+    _look_up(graph)
+
+    model = graph.finish(samples, origin, parts)
+    set_table(model, table)
+    halve_exact_weights(model)
+    onnx.checker.check_model(model)
+    return model
+
+
+def _look_up(graph: "_Graph") -> None:
+    """`score` and `familiarity` to `log10_lr`, and with `prior` to `probability`."""
+    passed = graph.add("GreaterOrEqual", graph.add("Unsqueeze", "score", [-1]), "table/edges")
+    place = graph.add(
+        "ReduceSum", graph.add("Cast", passed, to=TensorProto.INT64), [-1], keepdims=0
+    )
+    ratio = graph.add("Gather", "table/log10_lr", place)
+    unfamiliar = graph.add("Less", "familiarity", "table/familiarity_floor")
+    graph.add(
+        "Where", unfamiliar, graph.add("Min", ratio, UNFAMILIAR_LOG10_LR), ratio, out="log10_lr"
+    )
+    odds = graph.add("Mul", graph.add("Pow", 10.0, "log10_lr"), "prior")
+    graph.add(
+        "Div", odds, graph.add("Add", odds, graph.add("Sub", 1.0, "prior")), out="probability"
+    )
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.weights: list[TensorProto] = []
+
+    def add(
+        self, op: str, *inputs: str | float | list[int], out: str = "", **attributes: Any
+    ) -> str:
+        """Add a node and return the name of its output. Numbers become constants."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        out = out or f"{op}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, names, [out], **attributes))
+        return out
+
+    def insert(
+        self, name: str, part: onnx.ModelProto, inputs: Sequence[str], outputs: Sequence[str]
+    ) -> None:
+        inner = compose.add_prefix_graph(part.graph, f"{name}/")
+        for source, target in zip(inputs, inner.input, strict=True):
+            self.add("Identity", source, out=target.name)
+        self.nodes += inner.node
+        self.weights += inner.initializer
+        for result, output in zip(inner.output, outputs, strict=True):
+            self.add("Identity", result.name, out=output)
+
+    def finish(self, samples: Sequence[str], origin: Origin, parts: Parts) -> onnx.ModelProto:
+        def floats(name: str, *shape: int | str) -> onnx.ValueInfoProto:
+            return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+        def fragments(name: str) -> onnx.ValueInfoProto:
+            shape = (f"{name}_count", origin.preprocessing.height, origin.preprocessing.width)
+            return helper.make_tensor_value_info(name, TensorProto.UINT8, shape)
+
+        features, dimensions = (
+            part.graph.output[0].type.tensor_type.shape.dim[1].dim_value
+            for part in (parts.pool, parts.embed)
+        )
+        prior = SCAN_PRIOR if origin.kind == "author" else PAIR_PRIOR
+        results = ("probability", "log10_lr", "score", "familiarity")
+        graph = helper.make_graph(
+            self.nodes,
+            "samehand",
+            [*map(fragments, samples), floats("prior")],
+            [floats(name, "rows", "columns") for name in results],
+            [*self.weights, numpy_helper.from_array(np.array(prior, np.float32), "prior")],
+            value_info=[
+                fragments("fragments"),
+                floats("features", "fragments_count", features),
+                floats("totals", "samples", features),
+                floats("embeddings", "samples", dimensions),
+                floats("left", "rows", dimensions),
+                *([floats("right", "columns", dimensions)] if len(samples) == 2 else []),
+            ],
+        )
+        opsets = [helper.make_opsetid("", OPSET)]
+        return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)
+
+    def _constant(self, value: float | list[int]) -> str:
+        array = np.array(value, np.int64 if isinstance(value, list) else np.float32)
+        self.weights.append(numpy_helper.from_array(array, f"constant{len(self.weights)}"))
+        return str(self.weights[-1].name)

@@ -1,0 +1,95 @@
+"""The parts of a torch network as ONNX graphs, and the int8 form of its backbone."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+
+from samehand.arrays import Pixels
+from samehand.runtime import onnxruntime
+
+OPSET, IR_VERSION = 18, 10  # onnx's own defaults are newer than the runtime accepts
+
+
+def to_onnx(
+    part: nn.Module, examples: Sequence[Tensor], *, one_batch: bool = True
+) -> onnx.ModelProto:
+    """The first axis of every input is free: one length for all, or each its own."""
+    axes = [torch.export.Dim(f"n{0 if one_batch else index}") for index in range(len(examples))]
+    with _quiet():
+        program = torch.onnx.export(
+            part,
+            tuple(examples),
+            dynamic_shapes=tuple({0: axis} for axis in axes),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    graph.ir_version = IR_VERSION
+    del graph.graph.metadata_props[:]
+    for item in (
+        *graph.graph.node,
+        *graph.graph.input,
+        *graph.graph.output,
+        *graph.graph.value_info,
+    ):
+        del item.metadata_props[:]  # stack traces, with the paths of the exporting machine
+    return graph
+
+
+def to_int8(backbone: onnx.ModelProto, probes: Sequence[Pixels]) -> onnx.ModelProto:
+    from onnxruntime import quantization
+
+    name = backbone.graph.input[0].name
+    batches = ({name: pixels[::3, None].astype(np.float32) / 255} for pixels in probes)
+
+    class Probes(quantization.CalibrationDataReader):  # type: ignore[misc]
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(batches, None)
+
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        onnx.save(backbone, source)
+        quantization.quantize_static(
+            source,
+            result,
+            Probes(),
+            per_channel=True,
+            reduce_range=True,  # full 8-bit weights overflow on x86 CPUs without VNNI
+            activation_type=quantization.QuantType.QUInt8,
+            calibration_providers=["CPUExecutionProvider"],
+        )
+        return onnx.load(result)
+
+
+def halve_exact_weights(graph: onnx.ModelProto) -> None:
+    """Store as float16 each large matrix that loses nothing by it. The runtime widens it at load."""
+    for tensor in graph.graph.initializer:
+        weights = numpy_helper.to_array(tensor)
+        large = weights.dtype == np.float32 and weights.size > 10_000
+        if large and np.abs(weights).max() < 6e4 and (weights.astype(np.float16) == weights).all():
+            name = tensor.name
+            tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), f"{name}/half"))
+            widen = helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.graph.node.insert(0, widen)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Both tools give advice that is about them, not about this model."""
+    onnxruntime.set_default_logger_severity(3)
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

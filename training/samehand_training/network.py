@@ -1,0 +1,58 @@
+"""The four parts that every recipe's model has. Export turns each into a part of one graph."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from samehand.arrays import Floats, Pixels
+from samehand.reading import TALLY
+from samehand_training.loop import fast_precision
+
+_STEP_PIXELS = 400_000
+
+
+class Network(nn.Module):
+    def __init__(
+        self, backbone: nn.Module, pool: nn.Module, embed: nn.Module, classify: nn.Module
+    ) -> None:
+        super().__init__()
+        self.backbone = backbone
+        """(n, 1, height, width) ink from 0 to 1 -> a tuple of maps. The part that runs in int8."""
+        self.pool = pool
+        """The ink and the maps -> (n, features), as `samehand.reading.Describe` defines them."""
+        self.embed = embed
+        """(m, features), summed over each sample's fragments -> (m, dimensions)"""
+        self.classify = classify
+        """One or two matrices of embeddings -> scores and familiarity."""
+
+    @torch.no_grad()
+    def describe(self, fragments: Pixels, *, exact: bool = False) -> Floats:
+        parts, device = [], next(self.parameters()).device
+        for ink in as_ink(torch.from_numpy(fragments).to(device)).split(step_size(fragments)):
+            with fast_precision(wanted=not exact):
+                maps = self.backbone(ink)
+            parts.append(self.pool(ink, *(part.float() for part in maps)).cpu().numpy())
+        return np.concatenate(parts)
+
+
+def as_ink(fragments: Tensor) -> Tensor:
+    """(n, height, width) uint8 -> (n, 1, height, width) from 0 to 1."""
+    return fragments[:, None].float() / 255
+
+
+def step_size(fragments: Pixels) -> int:
+    return max(_STEP_PIXELS // int(fragments[0].size), 1)
+
+
+class Counted(nn.Module):
+    """The `pool` of a backbone that gives one vector and takes all ink for upright handwriting."""
+
+    def forward(self, ink: Tensor, vector: Tensor) -> Tensor:
+        return torch.cat([nn.functional.pad(vector[:, :1] * 0 + 1, (0, TALLY - 1)), vector], dim=1)
+
+
+class Mean(nn.Module):
+    """The mean of the vectors that `Counted` passed on."""
+
+    def forward(self, totals: Tensor) -> Tensor:
+        return totals[:, TALLY:] / totals[:, :1]

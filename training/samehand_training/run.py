@@ -1,0 +1,101 @@
+"""A run folder: made or resumed by `train`, and read by export."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from samehand.arrays import Pixels
+from samehand.bundle import Origin
+from samehand.errors import InputError
+from samehand.fragments import cut
+from samehand.manifest import Labelled
+from samehand.parallel import cores
+from samehand.table import Table
+from samehand_training.curves import draw_curves
+from samehand_training.network import Network
+from samehand_training.recipe import Job, Recipe, make_recipe
+from samehand_training.sheets import Sheet, read_sheets
+
+_PROBES = 16
+
+
+@dataclass(frozen=True)
+class Run:
+    origin: Origin
+    network: Network
+    table: Table
+    probes: list[Pixels]
+    """The fragments of a few training pages, to set the int8 ranges and check the export on."""
+
+
+def train(
+    recipe: Recipe,
+    labelled: Sequence[Labelled],
+    folder: Path,
+    calibration: Sequence[Sequence[Labelled]] = (),
+) -> Mapping[str, Any]:
+    """Train into `folder`, going on from its checkpoints, and return the run's figures."""
+    _claim(folder, recipe, labelled)
+    sheets, *further = (
+        read_sheets(rows, folder / "ink", cores()) for rows in (labelled, *calibration)
+    )
+    torch.manual_seed(recipe.seed)
+    trained = recipe.train(Job(sheets, further, folder))
+
+    draw_curves(folder)
+    origin = Origin(
+        recipe=recipe.method,
+        kind=recipe.kind,
+        hands=trained.hands,
+        preprocessing=recipe.sampling,
+        sources=_sources(sheets),
+        calibration_sources=_sources(sheet for rows in further for sheet in rows),
+    )
+    chosen = np.random.default_rng(recipe.seed).permutation(len(sheets))[:_PROBES]
+    probes = [cut(sheets[index].strokes, recipe.sampling).pixels for index in chosen]
+    np.savez_compressed(folder / "probes.npz", *probes)
+    torch.save(trained.network.state_dict(), folder / "model.pt")
+    (folder / "bins.json").write_text(trained.table.model_dump_json(indent=1))
+    (folder / "figures.json").write_text(json.dumps(trained.figures, indent=1))
+    (folder / "run.json").write_text(origin.model_dump_json(indent=1), encoding="utf-8")
+    return trained.figures
+
+
+def load_run(folder: Path) -> Run:
+    if not (folder / "run.json").is_file():
+        raise InputError(f"{folder}: is not a finished run; run `samehand train` to its end first")
+    origin = Origin.model_validate_json((folder / "run.json").read_bytes())
+    recipe = make_recipe(json.loads((folder / "recipe.json").read_bytes())["recipe"], str(folder))
+    network = recipe.build(len(origin.hands))
+    network.load_state_dict(torch.load(folder / "model.pt", map_location="cpu"))
+    with np.load(folder / "probes.npz") as probes:
+        table = Table.model_validate_json((folder / "bins.json").read_bytes())
+        return Run(origin, network.eval(), table, list(probes.values()))
+
+
+def _claim(folder: Path, recipe: Recipe, labelled: Sequence[Labelled]) -> None:
+    """Checkpoints of other settings or data would silently give a model that is neither."""
+    rows = [(row.writer, row.document, row.source, row.digest()) for row in labelled]
+    data = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+    claim, file = {"recipe": recipe.model_dump(mode="json"), "data": data}, folder / "recipe.json"
+    if file.exists() and any(folder.glob("*.checkpoint.*")):
+        earlier = json.loads(file.read_bytes())
+        if changed := [key for key in claim if claim[key] != earlier[key]]:
+            raise InputError(
+                f"{folder}: was started with different {changed[0]} settings; choose another folder"
+                if changed[0] == "recipe"
+                else f"{folder}: was started with different data; choose another folder"
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(claim, indent=1))
+
+
+def _sources(sheets: Iterable[Sheet]) -> dict[str, int]:
+    return dict(sorted(Counter(sheet.label.source or "unnamed" for sheet in sheets).items()))
