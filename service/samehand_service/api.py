@@ -1,0 +1,41 @@
+"""The FastAPI application: routes, errors, guards and the OpenAPI document."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from .limits import BodyLimit
+from .metrics import Measure
+from .problems import MEDIA_TYPE, Problem, explain_errors
+from .routes import router
+from .settings import Settings
+
+_PROBES = {"/livez": "The process runs", "/readyz": "The model is loaded and answers"}
+
+
+def create_api(settings: Settings) -> FastAPI:
+    """Set `state.model` before the first request."""
+    api = FastAPI(
+        title="samehand",
+        version=version("samehand"),
+        docs_url=None,  # these pages load from a CDN, and archives often run offline
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    api.state.settings = settings
+    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    api.include_router(router, responses={"4XX": {"description": "Refused", "content": content}})
+    explain_errors(api)
+    api.add_middleware(BodyLimit, most_bytes=settings.max_body_bytes)
+    api.add_middleware(Measure)
+
+    def openapi() -> dict[str, Any]:
+        document = FastAPI.openapi(api)
+        for path, summary in _PROBES.items():  # BentoML answers these
+            answers = {"200": {"description": "Yes"}, "503": {"description": "No"}}
+            document["paths"][path] = {"get": {"summary": summary, "responses": answers}}
+        return document
+
+    api.openapi = openapi  # type: ignore[method-assign]
+    return api

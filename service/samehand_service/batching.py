@@ -1,0 +1,81 @@
+"""The network as a service of its own, so that BentoML batches pages across requests.
+
+It unpickles what it is sent, so it listens only on the local socket that BentoML gives it.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import bentoml
+import numpy as np
+from bentoml._internal.marshal import dispatcher
+
+from samehand.arrays import Floats, Pixels
+from samehand.bundle import Bundle
+from samehand.runtime import Describer
+
+from .metrics import BATCH_SECONDS, BATCH_SIZE
+from .settings import read_settings
+
+PATIENCE_SECONDS = 3600
+"""BentoML drops what takes longer, and a long PDF on a busy server takes many minutes."""
+
+
+async def _no_training(*_: Any) -> None:
+    """The batcher's warm-up holds early requests back until others join them."""
+
+
+# The batcher learns its own queue's wait, and after a burst makes lone requests wait as long.
+# Untaught, it sends whatever has queued as soon as the network is free. There is no public setting.
+dispatcher.Optimizer.log_outbound = lambda *_: None  # type: ignore[method-assign,assignment]
+dispatcher.CorkDispatcher.train_optimizer = _no_training  # type: ignore[method-assign,assignment]
+
+
+@bentoml.service(
+    name="samehand-network",
+    traffic={"timeout": PATIENCE_SECONDS},
+    metrics={"enabled": False},
+    logging={"access": {"enabled": False}},
+    # By default the client closes its connections every 100 requests, with calls in flight.
+    runner_connection={"max_requests": 10**12, "max_age": 1e12},
+)
+class Network:
+    def __init__(self) -> None:
+        settings = read_settings()
+        bundle = Bundle.open(settings.model)
+        self._describer = Describer(bundle, settings.device, threads=settings.threads)
+
+    @bentoml.api(batchable=True, max_batch_size=16, max_latency_ms=1000 * PATIENCE_SECONDS)
+    def describe(self, pages: list[np.ndarray]) -> list[np.ndarray]:
+        """Each page's fragments to their features. They were decoded first, so none can fail."""
+        BATCH_SIZE.observe(len(pages))
+        with BATCH_SECONDS.time():
+            features = self._describer(np.concatenate(pages))
+        return np.split(features, np.cumsum([len(page) for page in pages[:-1]], dtype=int))
+
+    @bentoml.api
+    def engine(self) -> dict[str, str]:
+        return {"device": self._describer.device, "precision": self._describer.precision}
+
+
+class BatchedEngine:
+    """The library's `Engine`, over a connection to `Network`."""
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+
+    @cached_property
+    def _facts(self) -> dict[str, str]:
+        return dict(self._network.engine())
+
+    @property
+    def device(self) -> str:
+        return self._facts["device"]
+
+    @property
+    def precision(self) -> str:
+        return self._facts["precision"]
+
+    def __call__(self, fragments: Pixels) -> Floats:
+        features: Floats = self._network.describe([fragments])[0]
+        return features

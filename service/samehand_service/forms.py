@@ -1,0 +1,61 @@
+"""The fields of the multipart requests, and the documents that they name."""
+
+from typing import Annotated
+
+from fastapi import UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from samehand.pages import Box, Document
+
+Prior = Annotated[
+    float | None,
+    Field(gt=0, lt=1, description="The probability of the same hand before the scans are seen."),
+]
+PageNumber = Annotated[int | None, Field(ge=1, description="From 1. Without it, every page.")]
+Region = Annotated[
+    str | None,
+    Field(description="`x,y,w,h` in the page's pixels.", examples=["0,0,900,400"]),
+]
+Sample = Annotated[UploadFile, Field(description="An image, a PDF, or an answer of `/v1/embed`.")]
+
+
+class _Form(BaseModel):
+    # A misspelt `prior` or `a_page` that was passed over would give a wrong answer.
+    model_config = ConfigDict(extra="forbid")
+
+    def document_in(self, field: str) -> Document:
+        """The file in `field`, cut to the page and region in the fields named after it."""
+        region = getattr(self, f"{field}_region")
+        box = None if region is None else Box.parse(region, f"{field}_region")
+        return upload(getattr(self, field), field, getattr(self, f"{field}_page"), box)
+
+
+class VerifyForm(_Form):
+    a: Sample
+    b: Sample
+    prior: Prior = None
+    a_page: PageNumber = None
+    a_region: Region = None
+    b_page: PageNumber = None
+    b_region: Region = None
+
+
+class DocumentForm(_Form):
+    document: Sample
+    document_page: PageNumber = None
+    document_region: Region = None
+
+
+class IdentifyForm(DocumentForm):
+    prior: Prior = None
+
+
+class ScoreForm(IdentifyForm):
+    known: list[Sample] = Field([], description="Samples of the hand to look for.")
+
+
+def upload(
+    file: UploadFile, field: str, page: int | None = None, region: Box | None = None
+) -> Document:
+    name = f"{field} ({file.filename})" if file.filename else field
+    return Document(file.file, name, page, region, field)

@@ -1,0 +1,41 @@
+"""`samehand serve`: check what can be checked, then hand over to BentoML's supervisor."""
+
+import os
+import socket
+import tempfile
+
+from samehand.bundle import Bundle
+from samehand.errors import InputError
+from samehand.runtime import Describer
+
+from .settings import read_settings
+
+
+def serve(**flags: object) -> None:
+    """`flags` override the `SAMEHAND_*` variables, which is how the workers learn of them."""
+    os.environ.update({f"SAMEHAND_{k.upper()}": str(v) for k, v in flags.items() if v is not None})
+    settings = read_settings()
+    # The supervisor would restart a worker that cannot start, and bury the cause in tracebacks.
+    Describer(Bundle.open(settings.model), settings.device)
+    if settings.model:
+        os.environ["SAMEHAND_MODEL"] = str(settings.model.resolve())
+    address = _free_address(settings.host, settings.port)
+
+    # Each server needs a home of its own: starting wipes the metrics in it.
+    with tempfile.TemporaryDirectory(prefix="samehand-") as home:
+        os.environ["BENTOML_HOME"] = home
+        from _bentoml_impl.server.serving import serve_http
+        from bentoml._internal.log import configure_server_logging
+
+        configure_server_logging()
+        serve_http(f"{__package__}.app:Samehand", home, address, settings.port)
+
+
+def _free_address(host: str, port: int) -> str:
+    try:
+        addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(addresses, key=lambda found: found[0] != socket.AF_INET)
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    return str(address[0])

@@ -1,0 +1,71 @@
+"""Every error as `application/problem+json` (RFC 9457), with a stable `code`."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from samehand.errors import InputError, LimitError
+
+from .metrics import REFUSALS
+
+MEDIA_TYPE = "application/problem+json"
+
+_HTTP_CODES = {
+    400: "malformed_request",
+    404: "not_found",
+    405: "method_not_allowed",
+    413: LimitError.code,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+
+
+def problem(
+    status: int,
+    code: str,
+    detail: str,
+    field: str | None = None,
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    REFUSALS.labels(code).inc()
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, field=field
+    )
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def explain_errors(api: FastAPI) -> None:
+    @api.exception_handler(InputError)
+    async def bad_input(_: Request, error: InputError) -> Response:
+        status = 413 if isinstance(error, LimitError) else 422
+        return problem(status, error.code, str(error), error.field)
+
+    @api.exception_handler(RequestValidationError)
+    async def bad_field(_: Request, error: RequestValidationError) -> Response:
+        fault = error.errors()[0]
+        field = next((part for part in fault["loc"][1:] if isinstance(part, str)), None)
+        cause = fault["msg"]
+        if "UploadFile" in cause:
+            cause = "must be a file, not text (with curl, put @ before its path)"
+        return problem(422, InputError.code, f"{field or 'the body'}: {cause}", field)
+
+    @api.exception_handler(HTTPException)
+    async def bad_request(_: Request, error: HTTPException) -> Response:
+        code = _HTTP_CODES.get(error.status_code, "error")
+        return problem(error.status_code, code, error.detail, headers=error.headers)
+
+    @api.exception_handler(Exception)
+    async def fault(_: Request, __: Exception) -> Response:
+        return problem(500, "internal_error", "the service failed; its log has the cause")

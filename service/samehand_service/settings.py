@@ -1,0 +1,30 @@
+"""The service's settings. Each is read from the variable `SAMEHAND_` plus its name in capitals."""
+
+from pathlib import Path
+
+from pydantic import Field, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from samehand.errors import InputError, explain
+from samehand.parallel import cores
+from samehand.runtime import Device
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SAMEHAND_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(3000, ge=1, le=65535)
+    model: Path | None = None
+    device: Device = "auto"
+    threads: PositiveInt = Field(default_factory=cores)
+    prior: float | None = Field(None, gt=0, lt=1)
+    """For requests that name none, in place of each route's own default."""
+    max_body_bytes: PositiveInt = 2**30
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise InputError(f"a setting is wrong: {explain(error)}") from None
