@@ -6,9 +6,11 @@ Every size here is a multiple of the spacing: the distance between neighbouring 
 import cv2
 import numpy as np
 
-from samehand.arrays import Floats, Pixels
+from samehand.arrays import Pixels
 
 _MIN_CONTRAST = 10  # of 255: lower finds fainter pencil, and more show-through on blank versos
+_OUTNUMBERED = 1.5  # faint strokes to each dark one: fewer are more often show-through than pencil
+_CRACK = 0.12  # of a gap: wider joins neighbouring strokes of a thick pen
 _MIN_GAPS = 24  # about three letters
 _USUAL_PITCH = 5.5  # spacings from one line to the next
 
@@ -22,15 +24,16 @@ def is_negative(grey: Pixels) -> bool:
 
 def separate(grey: Pixels, spacing_px: float) -> Pixels:
     """Return ink from 0 (paper) to 255, with soft edges that cross 128 at a stroke's outline."""
-    dark = _darkness(grey, spacing_px)
+    dark, sheet = _darkness(grey, spacing_px)
     # The paper's grain is judged from the lightest third, which is paper even on a dense page.
-    lightest, paper = np.percentile(dark[::4, ::4], [5, 30])
-    dark = cv2.subtract(dark, float(paper))
+    samples = dark[::4, ::4][sheet[::4, ::4] > 0]
+    lightest, paper = np.percentile(samples, [5, 30]) if len(samples) else (0, 0)
+    dark = cv2.subtract(dark, float(paper)) & sheet
     floor = max(_MIN_CONTRAST, 4.5 * float(paper - lightest))
     rough = cv2.compare(dark, max(_otsu(dark), floor), cv2.CMP_GT)
     # Page edges are darker than ink, and would raise the threshold above faint strokes.
     plain = cv2.subtract(dark, cv2.dilate(_long_lines(rough, spacing_px), _box(5, 5)))
-    strong = max(_otsu(plain), floor)
+    strong = _threshold(plain, floor, spacing_px)
 
     # Cutting each stroke at half of its own darkness keeps hairlines, and its width under blur.
     peak = cv2.dilate(dark, _box(0.25 * spacing_px, 0.25 * spacing_px))
@@ -50,14 +53,18 @@ def stroke_spacing(ink: Pixels) -> float | None:
     """
     rows = np.pad(ink[::2] > 127, ((0, 0), (1, 1)))
     flat = rows.ravel()
-    edges = np.flatnonzero(flat[1:] != flat[:-1])
-    middles = (edges[::2] + edges[1::2]) / 2
-    in_one_row = np.diff(edges[::2] // rows.shape[1]) == 0
-    gaps: Floats = np.sort(np.diff(middles)[in_one_row])
+    starts, ends = np.flatnonzero(flat[1:] != flat[:-1]).reshape(-1, 2).T
+    in_one_row = np.diff(starts // rows.shape[1]) == 0
+    gaps = np.diff(starts + ends)[in_one_row] / 2
     if len(gaps) < _MIN_GAPS:
         return None
+    for _ in range(2):  # pencil grain and hollow strokes would count as many close strokes
+        apart = (starts[1:] - ends[:-1] > _CRACK * np.median(gaps)) | ~in_one_row
+        if np.count_nonzero(apart & in_one_row) >= _MIN_GAPS:
+            middles = (starts[np.r_[True, apart]] + ends[np.r_[apart, True]]) / 2
+            gaps = np.diff(middles)[in_one_row[apart]]
     # The shortest are ragged outlines, and the longest lie between words and ascenders.
-    return float(np.exp(np.log(gaps[int(0.1 * len(gaps)) : int(0.7 * len(gaps))]).mean()))
+    return float(np.exp(np.log(np.sort(gaps)[int(0.1 * len(gaps)) : int(0.65 * len(gaps))]).mean()))
 
 
 def line_pitch(ink: Pixels, spacing_px: float) -> float:
@@ -74,13 +81,42 @@ def line_pitch(ink: Pixels, spacing_px: float) -> float:
     return float(shortest + echo[shortest:].argmax())
 
 
-def _darkness(grey: Pixels, spacing_px: float) -> Pixels:
-    """How much darker than the paper around it each pixel is. Wide dark areas count as paper."""
-    smooth = cv2.GaussianBlur(grey, (3, 3), 0.035 * spacing_px)
+def _darkness(grey: Pixels, spacing_px: float) -> tuple[Pixels, Pixels]:
+    """How much darker than the paper around it each pixel is, and a mask of where paper is."""
+    smooth = cv2.GaussianBlur(grey, (5, 5), 0.045 * spacing_px)
     paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, _box(spacing_px, spacing_px))
     # Dividing by a black surround would turn its noise into ink.
-    dimmest = max(0.5 * float(np.percentile(paper[::8, ::8], 90)), 1)
-    return cv2.divide(cv2.subtract(paper, smooth), cv2.max(paper, dimmest), scale=255)
+    brightest = max(float(np.percentile(paper[::8, ::8], 90)), 2)
+    dark = cv2.divide(cv2.subtract(paper, smooth), cv2.max(paper, brightest / 2), scale=255)
+    return dark, _sheet(dark, paper, brightest, spacing_px)
+
+
+def _sheet(dark: Pixels, paper: Pixels, brightest: float, spacing_px: float) -> Pixels:
+    """All but a backdrop of cloth or noise, which is dim, grainy and reaches the rim.
+
+    A shadow or brown paper is as dim, but is clean between its strokes.
+    """
+    step = max(int(spacing_px / 4), 1)
+    dim = (paper[::step, ::step] < 0.7 * brightest).astype(np.uint8)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(dim)
+    grain = np.bincount(labels[dark[::step, ::step] > _MIN_CONTRAST / 2], minlength=count)
+    rim = np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]
+    is_backdrop = np.zeros(count, np.uint8)
+    is_backdrop[rim] = 255 * ((rim > 0) & (grain[rim] > 0.6 * stats[rim, cv2.CC_STAT_AREA]))
+    sheet = ~cv2.dilate(is_backdrop[labels], _box(3, 3))
+    return cv2.resize(sheet, dark.shape[::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def _threshold(dark: Pixels, floor: float, spacing_px: float) -> float:
+    """Otsu's, or a lower one where that would keep a printed heading and lose the pencil."""
+    strong = max(_otsu(dark), floor)
+    faint = max(min(strong / 3, 2 * _MIN_CONTRAST), floor)
+    rows = dark[::4]
+    marks = cv2.compare(rows, strong, cv2.CMP_GT)
+    lost = cv2.compare(rows, 1.15 * faint, cv2.CMP_GT)
+    lost &= ~cv2.dilate(marks, _box(spacing_px, spacing_px / 4))
+    kept_edges, lost_edges = (np.count_nonzero(np.diff(mask)) for mask in (marks, lost))
+    return faint if lost_edges > _OUTNUMBERED * kept_edges else strong
 
 
 def _otsu(dark: Pixels) -> float:

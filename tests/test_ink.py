@@ -82,3 +82,35 @@ def test_lines_are_found_and_measured():
     assert pitch == pytest.approx(57, abs=2)
     lines = Sampling(height=32, width=384, scales_px=(4,), placement="lines", most=40, region=2)
     assert len(cut(strokes, lines).pixels) == 8
+
+
+def scale_of(grey):
+    """The spacing of the strokes, in pixels of `grey`."""
+    strokes = strokes_of(grey.clip(0, 255).astype(np.uint8))
+    return strokes.spacing_px * len(grey) / len(strokes.pixels)
+
+
+@pytest.mark.parametrize(("level", "grain"), [(25, 12), (120, 18)])
+def test_a_grainy_backdrop_is_not_ink(level, grain):
+    photograph = np.random.default_rng(0).normal(level, grain, np.add(CLEAN.shape, 300))
+    photograph[150:-150, 150:-150] = CLEAN
+    assert scale_of(photograph) == pytest.approx(scale_of(CLEAN), rel=0.1)
+
+
+def test_writing_in_a_shadow_or_on_brown_paper_is_kept():
+    shaded = CLEAN * np.where(np.arange(CLEAN.shape[1]) < 500, 0.55, 1)
+    assert overlap(shaded.astype(np.uint8)) > 0.95 * overlap(CLEAN)
+
+
+def test_pencil_grain_does_not_shrink_the_scale():
+    large = cv2.resize(CLEAN, None, fx=2, fy=2)
+    grain = np.random.default_rng(0).uniform(0.1, 1, large.shape)
+    assert scale_of(240 - (240.0 - large) * grain) == pytest.approx(scale_of(large), rel=0.15)
+
+
+def test_faint_pencil_is_kept_under_a_black_heading():
+    pencil = 240 - (240.0 - CLEAN) * 0.17
+    heading = np.full((130, CLEAN.shape[1]), 240, np.uint8)
+    cv2.putText(heading, "KRIEGSGEFANGENENLAGER STAMMLAGER III", (20, 80), 0, 1.4, 0, 5)
+    ink = strokes_of(np.vstack([heading, pencil]).astype(np.uint8)).pixels
+    assert (ink[len(ink) // 4 :] > 127).mean() > 0.7 * (CLEAN < 138).mean()
