@@ -1,10 +1,13 @@
 """The calibration table: from a classifier's score to a likelihood ratio."""
 
-from bisect import bisect_right
 from itertools import pairwise
 from typing import Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, model_validator
+
+from samehand.arrays import Floats
 
 UNFAMILIAR_LOG10_LR = 0.5
 """The most that two samples of an unfamiliar kind count for: too little for `same`."""
@@ -33,6 +36,8 @@ class Table(BaseModel):
             raise ValueError("the edges must rise")
         return self
 
-    def look_up(self, score: float) -> float:
-        """The log10 ratio of familiar writing, for when no graph is at hand."""
-        return self.log10_lr[bisect_right(self.edges, score)]
+    def look_up(self, score: ArrayLike, familiarity: ArrayLike = 1) -> Floats:
+        """The log10 ratios, for training, which has no graph yet."""
+        ratios = np.array(self.log10_lr)[np.searchsorted(self.edges, score, side="right")]
+        unfamiliar = np.less(familiarity, self.familiarity_floor)
+        return np.where(unfamiliar, np.minimum(ratios, UNFAMILIAR_LOG10_LR), ratios)

@@ -11,7 +11,7 @@ from torch.optim.swa_utils import update_bn
 from samehand_training.backbone import load_resnet18
 from samehand_training.loop import fast_precision
 
-WIDTH = 768
+EARLY_WIDTH, WIDTH, TRAINED_WIDTH = 128, 768, 256
 _DARK_ON_LIGHT = -3  # as the pretrained filters expect
 
 
@@ -54,8 +54,10 @@ class WriterLearner(nn.Module):
     def __init__(self, encoder: Encoder, classes: int, margin: float, scale: float) -> None:
         super().__init__()
         self.encoder = encoder
-        self.project = nn.Sequential(nn.BatchNorm1d(WIDTH), nn.Linear(WIDTH, 256, bias=False))
-        self.loss = CosFaceLoss(classes, 256, margin=margin, scale=scale)
+        self.project = nn.Sequential(
+            nn.BatchNorm1d(WIDTH), nn.Linear(WIDTH, TRAINED_WIDTH, bias=False)
+        )
+        self.loss = CosFaceLoss(classes, TRAINED_WIDTH, margin=margin, scale=scale)
         nn.init.normal_(self.loss.W, std=0.02)
 
     def embed(self, crops: Tensor) -> Tensor:
@@ -66,6 +68,14 @@ class WriterLearner(nn.Module):
         mean = (late.float() * weights).sum((2, 3)) / (weights.sum((2, 3)) + 1e-3)
         embedding: Tensor = self.project(mean)
         return embedding
+
+    def linear_part(self) -> Tensor:
+        """The projection as one matrix, without its offset: the pooling centres by itself."""
+        norm, linear = self.project
+        assert isinstance(norm, nn.BatchNorm1d)
+        assert isinstance(linear, nn.Linear)
+        assert norm.running_var is not None
+        return (linear.weight * norm.weight / (norm.running_var + norm.eps).sqrt()).detach()
 
     def forward(self, crops: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
         embeddings = self.embed(crops)

@@ -206,7 +206,7 @@ class Kiselev(Recipe):
                 item=item,
                 page=page,
                 region=None,
-                **decide(score, table.look_up(score), SCAN_PRIOR).fields(),
+                **decide(score, float(table.look_up(score)), SCAN_PRIOR).fields(),
             )
             for rank, (score, item, page) in enumerate(sorted(found, reverse=True), 1)
         ]

@@ -1,0 +1,126 @@
+"""From the encoder's maps to one vector for a sample, which holds two views of the hand.
+
+The trained view, a mean of late features, is the better on a line or a paragraph. The local view,
+VLAD over early features, changes less between the pens and years of old letters.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from samehand.reading import TALLY
+from samehand_training.encoder import EARLY_WIDTH, TRAINED_WIDTH, WIDTH, inked
+from samehand_training.screen import screen_head
+
+LOCAL_WIDTH = 64
+_SHARPNESS = 30  # of a cell's choice of centre: a hard choice would flip under int8's rounding
+_NEIGHBOURS = 10
+_SMALL = 1 / 64  # keeps the two plain numbers from swaying the cosine of whole embeddings
+
+
+class Pool(nn.Module):
+    """Each fragment's tally, and its sums for both views over the cells that hold handwriting."""
+
+    mean: Tensor
+    whitening: Tensor
+    centres: Tensor
+
+    def __init__(self, centres: int) -> None:
+        super().__init__()
+        self.screen = screen_head()
+        self.project = nn.Linear(WIDTH, TRAINED_WIDTH, bias=False)
+        self.register_buffer("mean", torch.zeros(EARLY_WIDTH))
+        self.register_buffer("whitening", torch.eye(EARLY_WIDTH, LOCAL_WIDTH))
+        self.register_buffer("centres", torch.zeros(centres, LOCAL_WIDTH))
+
+    def forward(self, ink: Tensor, early: Tensor, late: Tensor) -> Tensor:
+        chances, weights = self.screen(late).softmax(dim=1), inked(ink, 16)
+        tally = (chances * weights).sum(dim=(2, 3))
+        written = 1 - chances[:, -1:]
+        trained = self.project((late * (weights * written)).sum(dim=(2, 3)))
+
+        weights = inked(ink, 8) * functional.interpolate(written, scale_factor=2)
+        cells = self.whiten(descriptors(early))
+        shares = (cells @ (_SHARPNESS * self.centres.T)).softmax(dim=2)
+        shares = shares.transpose(1, 2) * weights.flatten(2)
+        local = shares @ cells - shares.sum(dim=2, keepdim=True) * self.centres
+        return torch.cat([tally, trained, local.flatten(1)], dim=1)
+
+    def whiten(self, cells: Tensor) -> Tensor:
+        return functional.normalize((cells - self.mean) @ self.whitening, dim=-1)
+
+
+def descriptors(early: Tensor) -> Tensor:
+    """(n, channels, h, w) -> (n, h * w, channels), of length one."""
+    return functional.normalize(soft_root(early.flatten(2).transpose(1, 2), 0.1), dim=2)
+
+
+def soft_root(values: Tensor, knee: float) -> Tensor:
+    """A signed square root that is straight below `knee`, where a true one magnifies rounding."""
+    return values * (values.abs() + knee).rsqrt()
+
+
+class Damp(nn.Module):
+    """Centres vectors, and quietens some directions in which they vary."""
+
+    mean: Tensor
+    directions: Tensor
+    cuts: Tensor
+
+    def __init__(self, width: int, count: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("directions", torch.zeros(count, width))
+        self.register_buffer("cuts", torch.zeros(count))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        centred = vectors - self.mean
+        along = functional.linear(centred, self.directions)
+        return functional.normalize(centred - (along * self.cuts) @ self.directions)
+
+
+class Views(NamedTuple):
+    trained: Tensor
+    local: Tensor
+    amount: Tensor
+    """The logarithm of how many cells hold handwriting."""
+    familiarity: Tensor
+    """The mean cosine to the nearest training pages."""
+
+    @classmethod
+    def of(cls, embeddings: Tensor) -> "Views":
+        trained, local = embeddings[:, :TRAINED_WIDTH], embeddings[:, TRAINED_WIDTH:-2]
+        return cls(trained, local, embeddings[:, -2] / _SMALL, embeddings[:, -1] / _SMALL)
+
+
+class Embed(nn.Module):
+    """Each sample's summed features to its `Views`, joined in one vector."""
+
+    cohort: Tensor
+
+    def __init__(self, centres: int, damped: int, nuisances: int, cohort: int) -> None:
+        super().__init__()
+        self.trained, self.local = (
+            nn.Sequential(Damp(width, damped), Damp(width, nuisances))
+            for width in (TRAINED_WIDTH, centres * LOCAL_WIDTH)
+        )
+        self.register_buffer("cohort", torch.zeros(cohort, TRAINED_WIDTH))
+
+    def forward(self, totals: Tensor) -> Tensor:
+        trained, local = raw_views(totals)
+        nearest = (trained @ self.cohort.T).topk(_NEIGHBOURS).values.mean(dim=1, keepdim=True)
+        numbers = torch.cat([_cells(totals).log(), nearest], dim=1)
+        return torch.cat([self.trained(trained), self.local(local), numbers * _SMALL], dim=1)
+
+
+def raw_views(totals: Tensor) -> tuple[Tensor, Tensor]:
+    """Both views before damping, of length one."""
+    trained, local = totals[:, TALLY : TALLY + TRAINED_WIDTH], totals[:, TALLY + TRAINED_WIDTH :]
+    rooted = soft_root(functional.normalize(local), 0.002)
+    return functional.normalize(trained), functional.normalize(rooted)
+
+
+def _cells(totals: Tensor) -> Tensor:
+    return totals[:, : TALLY - 1].sum(dim=1, keepdim=True) + 1
