@@ -39,8 +39,9 @@ _LETTERS = {
     "y": "1,10 1,2 3,0 6,4 8,10 7,-6 4,-11 2,-8 8,0",
 }
 _TEXT = (
-    "this page is synthetic and no person wrote it a program drew these lines with an imaginary pen "
-    "so that you may try the software before you send it any real letters from your own collection"
+    "this page is synthetic and no person wrote it a program drew these lines with an imaginary "
+    "pen so that you may try the software before you send it any real letters from your own "
+    "collection"
 )
 _SIZE = 16  # pixels in the height of an "o"
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from samehand.model import Model
     from samehand.pages import Box, Document
 
+__version__ = "0.1.0"
 __all__ = ["Box", "Document", "Embedding", "InputError", "Model", "SamehandError"]
 
 # Imported on first use, so that `samehand --help` loads no image or model library.

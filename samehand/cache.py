@@ -5,9 +5,9 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 
+from samehand import __version__
 from samehand.embedding import Embedding
 from samehand.errors import InputError
 from samehand.pages import Document, opened
@@ -20,13 +20,13 @@ class Cache:
 
     def __init__(self, folder: Path, model: str) -> None:
         # The ink step is code, not part of the model, and may change with the release.
-        self._folder = folder / f"{model}-{version('samehand')}"
+        self._folder = folder / f"{model}-{__version__}"
         self._writable = True
 
     def get(self, document: Document, embed: Callable[[], Embedding]) -> Embedding:
         try:
             with opened(document) as file:
-                digest = hashlib.file_digest(file, "sha256")  # type: ignore[arg-type]
+                digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
         except (InputError, OSError):
             return embed()  # which reports the cause
         digest.update(repr((document.page, document.region)).encode())

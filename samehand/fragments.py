@@ -11,7 +11,7 @@ from samehand.arrays import Floats, Integers, Pixels
 from samehand.ink import Strokes
 from samehand.pages import Box
 from samehand.placement import PLACEMENTS
-from samehand.strokes import line_pitch
+from samehand.strokes import above, line_pitch
 
 
 class Sampling(BaseModel):
@@ -41,7 +41,7 @@ class Sampling(BaseModel):
         if self.scale_by == "lines":
             unit = strokes.spacing_px / line_pitch(strokes.pixels, strokes.spacing_px)
         inks = [strokes.at_spacing(scale_px * unit) for scale_px in self.scales_px]
-        return [cv2.compare(ink, 100, cv2.CMP_GT) for ink in inks] if self.binary else inks
+        return [above(ink, 100) for ink in inks] if self.binary else inks
 
 
 @dataclass(frozen=True)

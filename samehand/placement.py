@@ -56,7 +56,8 @@ def at_random(
     # A page with no such place still has to be scored.
     enough = _LEAST_INK if shares.max() >= _LEAST_INK else 0.8 * shares.max()
     places = (rng or np.random.default_rng(0)).choice(np.flatnonzero(shares >= enough), most)
-    return [Box(*divmod(int(place), shares.shape[1])[::-1], width, height) for place in places]
+    corners = (divmod(int(place), shares.shape[1]) for place in places)
+    return [Box(left, top, width, height) for top, left in corners]
 
 
 def on_lines(ink: Pixels, shape: tuple[int, int], most: int) -> list[Box]:

@@ -35,7 +35,7 @@ class Reading:
     """Quarter turns anticlockwise, from the page to `strokes`."""
 
     def on_page(self, boxes: Floats) -> Floats:
-        """Boxes on `strokes`, as shares of the width and height of the page before it was turned."""
+        """Boxes on `strokes`, as shares of the width and height of the page as it was scanned."""
         shares: Floats = boxes / (self.strokes.pixels.shape[::-1] * 2)
         for _ in range(self.turns):
             left, top, right, bottom = shares.T

@@ -23,7 +23,8 @@ _COLOURS = {"same": "#0072b2", "different": "#d55e00"}  # told apart by the colo
 _STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse } th, td { padding: .25rem .8rem; border-bottom: 1px solid #ccc }
-th { text-align: left; font-weight: 600 } td { text-align: right; font-variant-numeric: tabular-nums }
+th { text-align: left; font-weight: 600 }
+td { text-align: right; font-variant-numeric: tabular-nums }
 img { max-width: 100% } .pair { display: flex; gap: 1rem } figure { flex: 1; margin: 0 }
 figure img { max-height: 32rem; border: 1px solid #ccc } figcaption { overflow-wrap: anywhere }
 """
@@ -45,7 +46,8 @@ def render_report(found: Comparisons, evaluation: Evaluation, title: str, prior:
 <p>{len(found.rows)} images by {writers} writers. Every writer counts equally. Figures are in
 percent, except for cllr. Verdicts assume a prior of {prior}.
 <table><tr><th>figure<th>value<th>95% interval<th>meaning{figures}</table>
-<h2>Curves</h2><img alt="ROC curve, calibration curves and score distributions" src="{_charts(found)}">
+<h2>Curves</h2>
+<img alt="ROC curve, calibration curves and score distributions" src="{_charts(found)}">
 <h2>Confusion matrix</h2>{_confusion(found, prior)}
 <h2>Worst mistakes</h2>{"".join(_mistakes(found)) or "<p>None."}
 </html>
@@ -66,9 +68,13 @@ def _charts(found: Comparisons) -> str:
     calibration.plot([0, 1], [0, 1], ":", color="grey")
     # A pair classifier gives log odds, and the others give probabilities.
     before = found.score if found.hands else expit(found.score)
-    _reliability(calibration, before.ravel(), *weights.values(), "before the table")
+    _reliability(
+        calibration, before.ravel(), weights["same"], weights["different"], "before the table"
+    )
     after = expit(np.log(10) * found.log10_lr)
-    _reliability(calibration, after.ravel(), *weights.values(), "after the table")
+    _reliability(
+        calibration, after.ravel(), weights["same"], weights["different"], "after the table"
+    )
     calibration.set(title="Calibration at even odds", xlabel="probability", ylabel="frequency")
     calibration.legend()
 

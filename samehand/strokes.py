@@ -28,9 +28,9 @@ def separate(grey: Pixels, spacing_px: float) -> Pixels:
     # The paper's grain is judged from the lightest third, which is paper even on a dense page.
     samples = dark[::4, ::4][sheet[::4, ::4] > 0]
     lightest, paper = np.percentile(samples, [5, 30]) if len(samples) else (0, 0)
-    dark = cv2.subtract(dark, float(paper)) & sheet
+    dark = cv2.bitwise_and(_less(dark, paper), sheet)
     floor = max(_MIN_CONTRAST, 4.5 * float(paper - lightest))
-    rough = cv2.compare(dark, max(_otsu(dark), floor), cv2.CMP_GT)
+    rough = above(dark, max(_otsu(dark), floor))
     # Page edges are darker than ink, and would raise the threshold above faint strokes.
     plain = cv2.subtract(dark, cv2.dilate(_long_lines(rough, spacing_px), _box(5, 5)))
     strong = _threshold(plain, floor, spacing_px)
@@ -38,9 +38,9 @@ def separate(grey: Pixels, spacing_px: float) -> Pixels:
     # Cutting each stroke at half of its own darkness keeps hairlines, and its width under blur.
     peak = cv2.dilate(dark, _box(0.25 * spacing_px, 0.25 * spacing_px))
     edge = cv2.max(cv2.convertScaleAbs(peak, alpha=0.48), max(0.72 * strong, 0.8 * floor))
-    ink = cv2.convertScaleAbs(cv2.subtract(cv2.divide(dark, edge, scale=128), 77), alpha=2.5)
+    ink = cv2.convertScaleAbs(_less(cv2.divide(dark, edge, scale=128), 77), alpha=2.5)
 
-    mask = cv2.compare(ink, 127, cv2.CMP_GT)
+    mask = above(ink, 127)
     mask = _without_ruling(mask, spacing_px)
     mask = _written_parts(mask, dark > 1.15 * strong, spacing_px)
     return cv2.bitwise_and(ink, cv2.dilate(mask, _box(3, 3)))
@@ -103,7 +103,7 @@ def _sheet(dark: Pixels, paper: Pixels, brightest: float, spacing_px: float) -> 
     rim = np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]
     is_backdrop = np.zeros(count, np.uint8)
     is_backdrop[rim] = 255 * ((rim > 0) & (grain[rim] > 0.6 * stats[rim, cv2.CC_STAT_AREA]))
-    sheet = ~cv2.dilate(is_backdrop[labels], _box(3, 3))
+    sheet = 255 - cv2.dilate(is_backdrop[np.asarray(labels, int)], _box(3, 3))
     return cv2.resize(sheet, dark.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
@@ -112,11 +112,20 @@ def _threshold(dark: Pixels, floor: float, spacing_px: float) -> float:
     strong = max(_otsu(dark), floor)
     faint = max(min(strong / 3, 2 * _MIN_CONTRAST), floor)
     rows = dark[::4]
-    marks = cv2.compare(rows, strong, cv2.CMP_GT)
-    lost = cv2.compare(rows, 1.15 * faint, cv2.CMP_GT)
-    lost &= ~cv2.dilate(marks, _box(spacing_px, spacing_px / 4))
+    marks = above(rows, strong)
+    near = cv2.dilate(marks, _box(spacing_px, spacing_px / 4))
+    lost = cv2.subtract(above(rows, 1.15 * faint), near)
     kept_edges, lost_edges = (np.count_nonzero(np.diff(mask)) for mask in (marks, lost))
     return faint if lost_edges > _OUTNUMBERED * kept_edges else strong
+
+
+def above(pixels: Pixels, level: float) -> Pixels:
+    """255 where a pixel is above `level`, and 0 elsewhere."""
+    return cv2.threshold(pixels, level, 255, cv2.THRESH_BINARY)[1]
+
+
+def _less(pixels: Pixels, amount: float) -> Pixels:
+    return cv2.LUT(pixels, (np.arange(256) - round(amount)).clip(0).astype(np.uint8))
 
 
 def _otsu(dark: Pixels) -> float:
@@ -141,7 +150,7 @@ def _long_lines(mask: Pixels, spacing_px: float) -> Pixels:
             if (length := cv2.boundingRect(chain)[along]) > 10 * spacing_px
             and (along == 3 or cv2.contourArea(chain) < 0.4 * spacing_px * length)
         ]
-        lines |= runs & cv2.drawContours(np.zeros_like(mask), long, -1, 255, cv2.FILLED)
+        lines |= np.minimum(runs, cv2.drawContours(np.zeros_like(mask), long, -1, 255, cv2.FILLED))
     return lines
 
 
@@ -151,7 +160,8 @@ def _without_ruling(mask: Pixels, spacing_px: float) -> Pixels:
         return mask
     rest = cv2.subtract(mask, cv2.dilate(lines, _box(3, 3)))
     bridge = np.ones((int(0.4 * spacing_px + 3) | 1, 3), np.uint8)
-    return mask & cv2.morphologyEx(rest, cv2.MORPH_CLOSE, bridge)  # mends the strokes that crossed
+    mended = cv2.morphologyEx(rest, cv2.MORPH_CLOSE, bridge)  # the strokes that crossed a line
+    return cv2.bitwise_and(mask, mended)
 
 
 def _written_parts(mask: Pixels, firm: Pixels, spacing_px: float) -> Pixels:

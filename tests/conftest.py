@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import ROOT, TINY_DEFAULT, run, serving
+from support import ROOT, TINY_DEFAULT, run, serving, settings
 from synthetic import page
 
 from samehand import Model
@@ -61,3 +61,12 @@ def default_run(writers, tmp_path_factory):
 def server():
     with serving() as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def small_run(writers, tmp_path_factory):
+    """The poster's recipe, which is the quickest to train and export."""
+    folder = tmp_path_factory.mktemp("small")
+    changes = settings("schedule.epochs=2", "schedule.steps_per_epoch=15", "schedule.batch=16")
+    run("train", "du-tiny-resnet", "--data", writers, "--out", folder, *changes)
+    return folder

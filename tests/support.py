@@ -123,3 +123,7 @@ def post(client, route, **fields):
                     (name, ("scan", value) if isinstance(value, bytes) else (None, str(value)))
                 )
     return client.post(route, files=parts)
+
+
+def settings(*changes):
+    return [word for change in changes for word in ("--set", change)]

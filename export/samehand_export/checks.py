@@ -31,8 +31,8 @@ def check(run: Run, graphs: Mapping[Precision, onnx.ModelProto]) -> dict[str, fl
     cosine = float(((exact * rough).sum(axis=1) / lengths).min())
     if not cosine >= LEAST_INT8_COSINE:
         raise BundleError(
-            f"the int8 graph's embeddings stray to a cosine of {cosine:.4f} from the float graph's, "
-            f"below {LEAST_INT8_COSINE}; no bundle was written"
+            f"the int8 graph's embeddings stray to a cosine of {cosine:.4f} from the float "
+            f"graph's, below {LEAST_INT8_COSINE}; no bundle was written"
         )
     return {"largest_score_gap": gap, "least_int8_cosine": cosine}
 

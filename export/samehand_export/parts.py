@@ -72,7 +72,7 @@ def to_int8(backbone: onnx.ModelProto, probes: Sequence[Pixels]) -> onnx.ModelPr
 
 
 def halve_exact_weights(graph: onnx.ModelProto) -> None:
-    """Store as float16 each large matrix that loses nothing by it. The runtime widens it at load."""
+    """Store as float16 each large matrix that loses nothing by it. The runtime widens it again."""
     for tensor in graph.graph.initializer:
         weights = numpy_helper.to_array(tensor)
         large = weights.dtype == np.float32 and weights.size > 10_000

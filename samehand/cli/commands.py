@@ -10,6 +10,7 @@ from samehand.output import PAIR_COLUMNS, SCAN_COLUMNS, check_out, replacing, wr
 
 if TYPE_CHECKING:
     from samehand.model import Model
+    from samehand.runtime import Device
     from samehand.verdict import Evidence
 
 
@@ -38,6 +39,12 @@ def scan(options: Namespace) -> None:
     cache = None if options.no_cache else home() / "cache"
     rows = _model(options).scan(options.sources, options.known, cache=cache, **_prior(options))
     write_rows(rows, SCAN_COLUMNS, options.out)
+
+
+def identify(options: Namespace) -> None:
+    found = _model(options).identify(options.file)
+    lines = [f"{candidate.author}\t{_in_words(candidate)}" for candidate in found.candidates]
+    print(json.dumps(asdict(found)) if options.json else "\n".join(lines) or found.reason)
 
 
 def serve(options: Namespace) -> None:
@@ -118,7 +125,7 @@ def _model(options: Namespace) -> "Model":
     from samehand.model import Model
 
     cv2.setNumThreads(1)  # pages run side by side instead
-    device = options.device or "auto"
+    device: Device = options.device or "auto"
     return Model(options.model, device=device, threads=options.threads, progress=True)
 
 

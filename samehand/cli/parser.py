@@ -2,9 +2,10 @@
 
 import os
 from argparse import ArgumentParser
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+from samehand import __version__
 
 _SOURCE = "an image, a PDF, or a folder of them"
 _MANIFEST = "a CSV file of path,writer[,document][,source], or a folder of writers' folders"
@@ -14,7 +15,7 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="samehand", description="Tell whether two scans are in the same handwriting."
     )
-    parser.add_argument("--version", action="version", version=version("samehand"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> ArgumentParser:
@@ -41,6 +42,11 @@ def build_parser() -> ArgumentParser:
     scan.add_argument("--no-cache", action="store_true", help="neither read nor keep embeddings")
     _out(scan)
     _model(scan, prior="0.02")
+
+    identify = command("identify", "which of a `writers` model's hands wrote this?")
+    identify.add_argument("file", metavar="FILE", help="an image, a PDF or an embedding")
+    _json(identify)
+    _model(identify)
 
     serve = command("serve", "run the REST service")
     _setting(serve, "host", help="the address to listen on (127.0.0.1)")

@@ -1,9 +1,10 @@
 """The FastAPI application: routes, errors, guards and the OpenAPI document."""
 
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+
+from samehand import __version__
 
 from .limits import BodyLimit
 from .metrics import Measure
@@ -18,7 +19,7 @@ def create_api(settings: Settings) -> FastAPI:
     """Set `state.model` before the first request."""
     api = FastAPI(
         title="samehand",
-        version=version("samehand"),
+        version=__version__,
         docs_url=None,  # these pages load from a CDN, and archives often run offline
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,

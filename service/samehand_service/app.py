@@ -1,5 +1,7 @@
 """The service that a bento serves: HTTP and page reading, in front of the batched network."""
 
+import asyncio
+
 import bentoml
 import cv2
 from starlette.types import Receive, Scope, Send
@@ -30,7 +32,8 @@ async def _everything(scope: Scope, receive: Receive, send: Send) -> None:
 class Samehand:
     network = bentoml.depends(Network)
 
-    def __init__(self) -> None:
+    @bentoml.on_startup
+    async def load(self) -> None:
         cv2.setNumThreads(1)  # pages run side by side instead
-        engine = BatchedEngine(self.network)
+        engine = BatchedEngine(self.network.to_async, asyncio.get_running_loop())
         _api.state.model = Model(_settings.model, threads=_settings.threads, engine=engine)

@@ -3,6 +3,8 @@
 It unpickles what it is sent, so it listens only on the local socket that BentoML gives it.
 """
 
+import asyncio
+from collections.abc import Coroutine
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +29,7 @@ async def _no_training(*_: Any) -> None:
 
 # The batcher learns its own queue's wait, and after a burst makes lone requests wait as long.
 # Untaught, it sends whatever has queued as soon as the network is free. There is no public setting.
-dispatcher.Optimizer.log_outbound = lambda *_: None  # type: ignore[method-assign,assignment]
+dispatcher.Optimizer.log_outbound = lambda *_: None  # type: ignore[method-assign]
 dispatcher.CorkDispatcher.train_optimizer = _no_training  # type: ignore[method-assign,assignment]
 
 
@@ -59,14 +61,17 @@ class Network:
 
 
 class BatchedEngine:
-    """The library's `Engine`, over a connection to `Network`."""
+    """The library's `Engine`, over a connection to `Network`. Call it from worker threads."""
 
-    def __init__(self, network: Any) -> None:
-        self._network = network
+    def __init__(self, network: Any, loop: asyncio.AbstractEventLoop) -> None:
+        self._network, self._loop = network, loop
+
+    def _wait(self, call: Coroutine[Any, Any, Any]) -> Any:
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result()
 
     @cached_property
     def _facts(self) -> dict[str, str]:
-        return dict(self._network.engine())
+        return dict(self._wait(self._network.engine()))
 
     @property
     def device(self) -> str:
@@ -77,5 +82,5 @@ class BatchedEngine:
         return self._facts["precision"]
 
     def __call__(self, fragments: Pixels) -> Floats:
-        features: Floats = self._network.describe([fragments])[0]
+        features: Floats = self._wait(self._network.describe([fragments]))[0]
         return features

@@ -3,6 +3,7 @@
 import os
 import socket
 import tempfile
+from typing import Any
 
 from samehand.bundle import Bundle
 from samehand.errors import InputError
@@ -27,8 +28,23 @@ def serve(**flags: object) -> None:
         from _bentoml_impl.server.serving import serve_http
         from bentoml._internal.log import configure_server_logging
 
+        from .app import Samehand
+
         configure_server_logging()
+        Samehand.inject_config()  # type: ignore[attr-defined]
+        _keep_supervisor_private(home)
         serve_http(f"{__package__}.app:Samehand", home, address, settings.port)
+
+
+def _keep_supervisor_private(folder: str) -> None:
+    """Its control ports ask for no password, so any local user could run commands through them."""
+    from bentoml._internal.utils import circus
+
+    def arbiter(*arguments: Any, stock: Any = circus.Arbiter, **options: Any) -> Any:
+        sockets = {name: f"ipc://{folder}/{name}" for name in ("endpoint", "pubsub_endpoint")}
+        return stock(*arguments, **options | sockets)
+
+    circus.Arbiter = arbiter  # type: ignore[assignment,misc]
 
 
 def _free_address(host: str, port: int) -> str:

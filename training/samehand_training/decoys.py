@@ -81,7 +81,7 @@ def _geometry(rng: np.random.Generator) -> Pixels:
     ink = np.zeros((_HEIGHT, _WIDTH), np.uint8)
     for _ in range(rng.integers(1, 3)):
         step, pitch = int(rng.integers(8, 60)), int(rng.integers(30, 120))
-        width, height = (int(rng.choice([2, rng.integers(2, side)])) for side in (step, pitch))
+        width, height = (int(rng.choice([2, int(rng.integers(2, side))])) for side in (step, pitch))
         pen, ruler = int(rng.choice([-1, 1, 2, 3])), rng.random() < 0.4
         for y in range(0, _HEIGHT, pitch):
             for index, x in enumerate(range(0, _WIDTH, step)):

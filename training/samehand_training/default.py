@@ -132,6 +132,7 @@ class Default(Recipe):
 
         task = Task("embedder", learner, crops.batch, learner, validate)
         fit(task, settings.schedule, job.folder, self.seed)
+        encoder.round_weights()
         pool.project.weight.data = learner.linear_part()
 
     def _learn_screen(

@@ -106,7 +106,7 @@ def _balanced(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
 class _Encoder(nn.Module):
     def __init__(self, layers: nn.Module) -> None:
         super().__init__()
-        self.layers = layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.layers = layers.to(memory_format=torch.channels_last)
 
     def forward(self, ink: Tensor) -> tuple[Tensor]:
         return (self.layers(ink),)

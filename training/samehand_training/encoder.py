@@ -12,6 +12,7 @@ from samehand_training.backbone import load_resnet18
 from samehand_training.loop import fast_precision
 
 EARLY_WIDTH, WIDTH, TRAINED_WIDTH = 128, 768, 256
+_INT8_LEVELS = 64  # on each side of zero, in the reduced range that export uses
 _DARK_ON_LIGHT = -3  # as the pretrained filters expect
 
 
@@ -25,7 +26,7 @@ class Encoder(nn.Module):
         self.early = net.layer2
         self.late = net.layer3
         self.widen = nn.Sequential(nn.Conv2d(256, WIDTH, 1), nn.BatchNorm2d(WIDTH), nn.ReLU())
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, ink: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 1, h, w) from 0 to 1 -> (n, 128, h / 8, w / 8) and (n, WIDTH, h / 16, w / 16)."""
@@ -33,9 +34,16 @@ class Encoder(nn.Module):
         return early, self.widen(self.late(early))
 
     def freeze_stem(self, ink: Tensor) -> None:
-        """Keep the first filters as they are, scaled to this ink. Training gets half again as fast."""
+        """Keep the first filters as they are, scaled to this ink. It saves a third of the time."""
         update_bn((ink * _DARK_ON_LIGHT).split(32), self.stem)
         self.stem.requires_grad_(False).eval()
+
+    def round_weights(self) -> None:
+        """To the int8 graph's levels, so that only its activations differ from the float one."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                step = layer.weight.data.abs().amax(dim=(1, 2, 3), keepdim=True) / _INT8_LEVELS
+                layer.weight.data = (layer.weight.data / step.clamp(min=1e-30)).round() * step
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

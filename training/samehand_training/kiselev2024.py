@@ -82,7 +82,7 @@ class Kiselev(Recipe):
         return Trained(network, table, figures, hands)
 
     def classes(self, sheets: Sequence[Sheet]) -> tuple[list[str], list[list[Sheet]]]:
-        """The names of the hands, and the sheets of each class. An author's class comes first."""
+        """The hands' names, and the sheets of each class. An author's class comes first."""
         writers = by_writer(sheets)
         if len(writers) < 2:
             raise InputError("training needs the pages of at least two writers")
@@ -90,8 +90,9 @@ class Kiselev(Recipe):
             return list(writers), list(writers.values())
         if self.author not in writers:
             raise InputError(
-                f"name the author among {', '.join(list(writers)[:5])}, ... with --set author=NAME, "
-                "or give the autographs as --data and the other pages as --unattributed"
+                f"name the author among {', '.join(list(writers)[:5])}, ... with "
+                "--set author=NAME, or give the autographs as --data and the other pages as "
+                "--unattributed"
             )
         others = [sheet for sheet in sheets if sheet.label.writer != self.author]
         return [self.author], [writers[self.author], others]
@@ -114,7 +115,7 @@ class Kiselev(Recipe):
         other = (own + rng.integers(1, total, count)) % total
         anchor, negative = rng.integers(each, size=(2, count))
         positive = (anchor + rng.integers(1, each, count)) % each
-        return np.c_[own * each + anchor, own * each + positive, other * each + negative]
+        return np.stack([own * each + anchor, own * each + positive, other * each + negative], 1)
 
     def _examples(self, network: Network, classes: list[list[Sheet]], job: Job) -> list[Examples]:
         """The backbone never changes, so each crop passes through it once."""
@@ -220,7 +221,7 @@ class _Frozen(nn.Module):
     def __init__(self, resnet: nn.Module) -> None:
         super().__init__()
         self.layers = nn.Sequential(*list(resnet.children())[:-1], nn.Flatten())
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, ink: Tensor) -> tuple[Tensor]:
         return (self.layers((0.551 - ink) / 0.226),)  # white paper, on ImageNet's scale

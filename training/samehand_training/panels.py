@@ -29,7 +29,7 @@ class Panel:
     rows: Sequence[Labelled]
     wholes: Tensor
     parts: Tensor
-    """For each row, the embedding of a few words or lines: they teach what little writing is worth."""
+    """A few words or lines of each row, which teach what little writing is worth."""
 
     def trials(self) -> Trials:
         return Trials.of_pairs([r.writer for r in self.rows], [r.document for r in self.rows])

@@ -20,11 +20,12 @@ def repen(ink: Floats, spacing_px: float, rng: np.random.Generator) -> Floats:
         ink = np.minimum(ink, 1)
     elif draw < 0.6:  # the same pen, with shading on one diagonal
         ink = cv2.dilate(ink, (_nib(0.7 * unit, rng) > 0.4).astype(np.uint8))
-    # Blurring and cutting low floods the loops. Cutting high loses the hairlines, as faded ink does.
+    # Blurring and cutting low floods the loops. Cutting high loses hairlines, as faded ink does.
     blurred = cv2.GaussianBlur(ink, (0, 0), rng.uniform(0.5, 1.5) * unit)
     pressure = rng.uniform(0.25, 0.55) + rng.uniform(0, 0.12) * _field(ink, 14 * unit, rng)
     if rng.random() < 0.3:
-        blurred *= 1 + rng.uniform(0, 0.25) * _field(ink, 2.5 * unit, rng)  # a rough paper
+        roughness = rng.uniform(0, 0.25) * _field(ink, 2.5 * unit, rng)  # of the paper
+        blurred = blurred * (1 + roughness)
     steepness = rng.uniform(2.5, 8)
     redrawn = np.clip((blurred - np.maximum(pressure, 0.5 / steepness)) * steepness + 0.5, 0, 1)
     return redrawn if redrawn.sum() > 0.5 * ink.sum() else ink
@@ -63,7 +64,8 @@ def _nib(unit: float, rng: np.random.Generator) -> Floats:
     reach = int(long + 1)
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
     along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
-    return np.exp(-0.9 * ((along / long) ** 2 + (across / short) ** 2)).astype(np.float32)
+    nib: Floats = np.exp(-0.9 * ((along / long) ** 2 + (across / short) ** 2)).astype(np.float32)
+    return nib
 
 
 def _field(like: Floats, grain_px: float, rng: np.random.Generator) -> Floats:

@@ -59,7 +59,9 @@ class ScreenCrops:
         # Sideways, the measured spacing is too wide. Beside print, it is that of the print.
         scale = rng.uniform(0.5, 1) if turns % 2 else np.exp(rng.normal(0, 0.2))
         pose = scale * np.linalg.matrix_power(_QUARTER_CLOCKWISE, turns)
-        return crop(sheets[rng.integers(len(sheets))], self._shape, self._spacing_px, pose, rng)
+        return crop(
+            sheets[int(rng.integers(len(sheets)))], self._shape, self._spacing_px, pose, rng
+        )
 
 
 def fit_screen(

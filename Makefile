@@ -1,0 +1,24 @@
+PYTHON ?= python3
+
+.PHONY: serve test lint bento
+
+# Serving has an environment of its own, without torch. Pass options as ARGS="--port 8080".
+serve: .venv-serve/installed
+	.venv-serve/bin/samehand serve $(ARGS)
+
+bento: .venv-serve/installed
+	BENTOML_DO_NOT_TRACK=true .venv-serve/bin/bentoml build
+
+test: .venv/installed
+	.venv/bin/pytest $(ARGS)
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+.venv/installed: EXTRAS = [train,dev]
+.venv/installed .venv-serve/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable '.$(EXTRAS)'
+	touch $@

@@ -1,0 +1,87 @@
+import json
+import shutil
+from dataclasses import asdict
+
+import pytest
+from PIL import Image
+from support import refused, rows, run
+from synthetic import page
+
+
+@pytest.fixture
+def box(tmp_path, examples, monkeypatch):
+    """An archive's folder, with a blank page, a broken file and awkward names."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "box").mkdir()
+    shutil.copy(examples["a2"], "box/письмо, 1.png")
+    shutil.copy(examples["b1"], "box/other.png")
+    Image.new("L", (500, 500), 250).save("box/blank.png")
+    (tmp_path / "box" / "broken.jpg").write_bytes(b"not an image")
+    return tmp_path
+
+
+def test_verify_gives_the_librarys_answer(model, examples):
+    answer = model.verify(examples["a1"], examples["a2"], prior=0.3)
+    printed = run("verify", examples["a1"], examples["a2"], "--json", "--prior", 0.3)
+    assert json.loads(printed) == asdict(answer)
+    assert run("verify", examples["a1"], examples["b1"]).startswith("different: probability 0.0")
+
+
+def test_a_setting_comes_from_its_variable_unless_a_flag_is_given(examples, monkeypatch):
+    def probability(*flags):
+        return json.loads(run("verify", *examples.values(), "--json", *flags))["probability"]
+
+    examples = {name: examples[name] for name in ("a1", "a2")}
+    usual = probability()
+    monkeypatch.setenv("SAMEHAND_PRIOR", "0.001")
+    assert probability() < usual == probability("--prior", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["verify", "box/broken.jpg", "box/other.png"], "box/broken.jpg: is not"),
+        (["verify", "gone.png", "box/other.png"], "gone.png"),
+        (["verify", "box/other.png", "box/other.png", "--a-page", "2"], "no page 2"),
+        (["verify", "box/other.png", "box/other.png", "--model", "box"], "is not a bundle"),
+        (["compare", "box/other.png"], "at least two files"),
+        (["compare", "box", "--out", "box/other.png"], "must end in .csv or .json"),
+        (["scan", "box"], "at least one known"),
+        (["scan", "box", "--known", "box/blank.png"], "no known sample has handwriting"),
+        (["identify", "box/other.png"], "no authors"),
+    ],
+)
+def test_a_refusal_names_its_cause(box, arguments, cause):
+    assert cause in refused(*arguments)
+
+
+def test_compare_has_a_row_for_every_pair_even_of_bad_files(box, model, examples):
+    run("compare", "box", examples["a1"], "--out", "pairs.csv")
+    found = {(row["a"], row["b"]): row for row in rows(box / "pairs.csv")}
+    assert len(found) == 10
+    assert found["box/blank.png", "box/other.png"]["verdict"] == "inconclusive"
+    assert found["box/broken.jpg", "box/other.png"]["verdict"] == "error"
+    row = found["box/письмо, 1.png", str(examples["a1"])]
+    assert list(row) == ["a", "b", "score", "log10_lr", "probability", "verdict"]
+    assert float(row["log10_lr"]) == model.verify(examples["a1"], examples["a2"]).log10_lr
+
+
+def test_scan_ranks_every_page_and_gives_the_same_from_its_cache(box, examples):
+    page(5).save("box/two.tif", save_all=True, append_images=[page(6)])
+    for out, flags in (("first.csv", []), ("again.csv", []), ("fresh.csv", ["--no-cache"])):
+        run("scan", "box", "--known", examples["a1"], "--out", out, *flags)
+    ranked = rows(box / "first.csv")
+    assert ranked == rows(box / "again.csv") == rows(box / "fresh.csv")
+    assert [row["rank"] for row in ranked] == list("123456")
+    assert ranked[0]["item"] == "box/письмо, 1.png"
+    assert sorted(row["page"] for row in ranked if row["item"] == "box/two.tif") == ["1", "2"]
+    assert all(row["reason"] and not row["score"] for row in ranked[-2:])
+
+
+def test_a_name_is_no_formula_and_a_number_stays_a_number(box, examples):
+    shutil.copy(examples["b1"], "=cmd().png")
+    run("scan", "=cmd().png", "--known", examples["a1"], "--out", "ranked.csv")
+    run("scan", "=cmd().png", "--known", examples["a1"], "--out", "ranked.json")
+    (row,), (record,) = rows(box / "ranked.csv"), json.loads((box / "ranked.json").read_text())
+    assert (row["item"], record["item"]) == ("'=cmd().png", "=cmd().png")
+    assert float(row["log10_lr"]) == record["log10_lr"] < 0

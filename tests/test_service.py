@@ -1,0 +1,157 @@
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from support import BIN, as_pages, encoded, free_port, post, serving
+from synthetic import page
+
+
+def metrics(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+    return {(s.name, *s.labels.values()): s.value for s in samples}
+
+
+def test_verify_gives_the_librarys_answer_in_either_order(server, model, examples):
+    a, b = examples["a1"], examples["b1"]
+    expected = asdict(model.verify(a, b, prior=0.2))
+    assert post(server, "/v1/verify", a=a, b=b, prior=0.2).json() == pytest.approx(
+        expected, abs=1e-3
+    )
+    assert (
+        post(server, "/v1/verify", a=a, b=b).json() == post(server, "/v1/verify", a=b, b=a).json()
+    )
+
+
+def test_pages_regions_and_embeddings_can_be_sent(server, examples):
+    b, one = examples["a1"], encoded(page(1))
+    expected = post(server, "/v1/verify", a=one, b=b).json()
+    stored = post(server, "/v1/embed", document=one).content
+    assert post(server, "/v1/verify", a=stored, b=b).json() == expected
+    two = as_pages([page(2), page(1)])
+    assert post(server, "/v1/verify", a=two, a_page=2, b=b).json() == expected
+    top = post(server, "/v1/verify", a=one, a_region="0,0,1000,150", b=b).json()
+    assert top["score"] < expected["score"]
+
+
+def test_score_gives_pages_and_regions(server, model, examples):
+    document, known = as_pages([page(2), page(1)]), [examples["a1"], examples["a2"]]
+    found = post(server, "/v1/score", document=document, known=known).json()
+    expected = model.score(document, known)
+    assert found["probability"] == pytest.approx(expected.probability, abs=1e-3)
+    assert found["pages"][1]["score"] > found["pages"][0]["score"]
+    boxes = [list(region.box) for region in expected.pages[1].regions]
+    assert [region["box"] for region in found["pages"][1]["regions"]] == boxes
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "field"),
+    [
+        ({"a": b""}, "unreadable_file", "a"),
+        ({"b": b"%PDF-1.7 and no more"}, "unreadable_file", "b"),
+        ({"b": encoded(page(1), "JPEG")[:3000]}, "unreadable_file", "b"),
+        ({"a": b'{"model": 3}'}, "unreadable_file", "a"),
+        ({"a": "http://127.0.0.1:9/scan.png"}, "invalid_input", "a"),
+        ({"a": []}, "invalid_input", "a"),
+        ({"a": [b"one", b"two"]}, "invalid_input", "a"),
+        ({"prior": "nan"}, "invalid_input", "prior"),
+        ({"prior": 1}, "invalid_input", "prior"),
+        ({"pryor": 0.1}, "invalid_input", "pryor"),
+        ({"a_page": 0}, "invalid_input", "a_page"),
+        ({"a_page": 2}, "invalid_input", "a"),
+        ({"b_region": "1,2,3"}, "invalid_input", "b_region"),
+        ({"b_region": f"{10**30},0,5,5"}, "invalid_input", "b"),
+    ],
+)
+def test_bad_input_is_a_problem_that_names_its_field(server, examples, change, code, field):
+    answer = post(server, "/v1/verify", **{"a": examples["a1"], "b": examples["b1"]} | change)
+    assert (answer.status_code, answer.headers["content-type"]) == (422, "application/problem+json")
+    assert (answer.json()["code"], answer.json()["field"]) == (code, field)
+    assert answer.json()["detail"].startswith(field)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "kind", "status"),
+    [
+        ("GET", "/v1/verify", "text/plain", 405),
+        ("POST", "/describe", "application/vnd.bentoml+pickle", 404),
+        ("POST", "/v1/verify", "application/json", 422),
+        ("POST", "/v1/verify", "multipart/form-data", 400),
+        ("POST", "/v1/verify", "multipart/form-data; boundary=x", 400),
+    ],
+)
+def test_a_malformed_request_is_a_problem(server, method, path, kind, status):
+    answer = server.request(method, path, content=b"{]", headers={"content-type": kind})
+    assert (answer.status_code, answer.json()["status"]) == (status, status)
+
+
+def test_the_service_describes_itself_and_loads_nothing_from_elsewhere(server, model):
+    about = server.get("/v1/model").json()
+    assert (about["id"], about["device"]) == (model.id, model.engine.device)
+    assert server.get("/livez").status_code == 200
+    paths = server.get("/openapi.json").json()["paths"]
+    assert {"/v1/verify", "/v1/score", "/v1/embed", "/v1/model", "/readyz"} <= set(paths)
+    assert not any("<script" in server.get(path).text for path in ("/", "/docs", "/index.html"))
+
+
+def test_only_the_public_port_is_open_and_only_on_loopback(server):
+    listening = [
+        connection.laddr
+        for process in psutil.Process().children(recursive=True)
+        for connection in process.net_connections("tcp")
+        if connection.status == psutil.CONN_LISTEN
+    ]
+    assert set(listening) == {("127.0.0.1", server.base_url.port)}
+
+
+def test_no_metric_holds_a_callers_text(server):
+    server.get("/v1/secret-name")
+    assert metrics(server)["samehand_requests_total", "other", "404"] >= 1
+    assert "secret" not in server.get("/metrics").text
+
+
+def test_a_thousand_requests_from_sixteen_clients(server):
+    lines = [encoded(page(hand, lines=1, width=500)) for hand in range(5)]
+    bad = [b"", b"no image", lines[0][:400], encoded(page(0), "JPEG")[:5000]]
+
+    def ask(number):
+        a = bad[number // 10 % len(bad)] if number % 10 == 9 else lines[number % 5]
+        return post(server, "/v1/verify", a=a, b=lines[number % 4])
+
+    alone, before = [ask(number).json() for number in range(20)], metrics(server)
+    with ThreadPoolExecutor(16) as clients:
+        answers = list(clients.map(ask, range(1000)))
+    assert [answer.status_code for answer in answers] == ([200] * 9 + [422]) * 100
+    for number, answer in enumerate(answers):
+        if answer.is_success:
+            assert answer.json()["score"] is not None
+            assert answer.json() == pytest.approx(alone[number % 20], abs=1e-3)
+    grown = {key: value - before.get(key, 0) for key, value in metrics(server).items()}
+    assert grown["samehand_batch_size_sum",] > grown["samehand_batch_size_count",]
+
+
+def test_a_body_past_the_limit_is_refused_with_or_without_a_length(examples):
+    head = b'--x\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\n'
+    kind = {"content-type": "multipart/form-data; boundary=x"}
+    with serving(SAMEHAND_MAX_BODY_BYTES="20000") as client:
+        for content in (head + bytes(30_000), iter([head, bytes(30_000)])):
+            answer = client.post("/v1/verify", content=content, headers=kind)
+            assert (answer.status_code, answer.json()["code"]) == (413, "limit_exceeded")
+
+
+def start(*options):
+    done = subprocess.run([BIN / "samehand", "serve", *options], capture_output=True, timeout=60)
+    assert done.returncode == 1
+    return done.stderr.decode()
+
+
+def test_a_service_that_cannot_start_says_why(model, tmp_path):
+    assert "is not a bundle" in start("--model", tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "cannot listen" in start("--port", str(taken.getsockname()[1]))
+    if model.engine.device == "cpu":
+        assert "CUDA does not work here" in start("--device", "cuda", "--port", str(free_port()))
