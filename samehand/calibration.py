@@ -11,7 +11,7 @@ from samehand.arrays import Floats, Integers
 from samehand.table import Table
 
 _FINEST_BINS = 80  # more follow single pairs, and fewer make the steps between bins larger
-_UNFAMILIAR_SHARE = 0.02  # of same-hand pairs lose their verdict to the familiarity floor
+_UNFAMILIAR_SHARE = 0.01  # of same-hand pairs lose their verdict to the familiarity floor
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ def isotonic_table(scores: Floats, trials: Trials, familiarity: Floats | None = 
     edges = np.unique(edges.astype(np.float32))
     edges = edges[edges > np.float32(scores[weights > 0].min())]
     same, different, count = _binned(scores, edges, trials)
-    # One misleading trial at each end: the next independent one might have been such.
-    same[0] += 1 / trials.same_count
-    different[-1] += 1 / trials.different_count
+    # Half a misleading trial at each end: the next independent one might have been such.
+    same[0] += 0.5 / trials.same_count
+    different[-1] += 0.5 / trials.different_count
     fit = isotonic_regression(same / (same + different), weights=same + different)
     starts = fit.blocks[:-1]
     same, different, count = (np.add.reduceat(sums, starts) for sums in (same, different, count))

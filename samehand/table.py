@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, 
 
 from samehand.arrays import Floats
 
-UNFAMILIAR_LOG10_LR = 0.5
-"""The most that two samples of an unfamiliar kind count for: too little for `same`."""
+UNFAMILIAR_LOG10_LR = 0.0
+"""The most that two samples of an unfamiliar kind count for: their likeness is no evidence."""
 
 
 class Table(BaseModel):

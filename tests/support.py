@@ -23,6 +23,7 @@ TINY_DEFAULT = """
 method = "default"
 held_out = 0.3
 [sampling]
+scales_px = [8]
 most = 6
 [embedder]
 schedule = { epochs = 2, steps_per_epoch = 4, batch = 16, learning_rate = 1e-4 }
@@ -33,7 +34,6 @@ schedule = { epochs = 1, steps_per_epoch = 40, batch = 16 }
 centres = 8
 damped = 4
 nuisances = 4
-cohort = 16
 """
 
 

@@ -1,5 +1,6 @@
 """The bundled model: one encoder under two poolings, and a classifier that knows their worth."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -14,6 +15,7 @@ from samehand.errors import InputError
 from samehand.fragments import Sampling, cut, regions
 from samehand.ink import Strokes
 from samehand.manifest import Labelled
+from samehand.reading import read
 from samehand_training.crops import WriterCrops, crop
 from samehand_training.encoder import Encoder, WriterLearner, inked
 from samehand_training.loop import DEVICE, Schedule, Task, fit
@@ -27,6 +29,7 @@ from samehand_training.screen import ScreenCrops, fit_screen
 from samehand_training.sheets import Sheet, by_writer, split_writers
 from samehand_training.variants import band, rewritten
 
+_log = logging.getLogger(__name__)
 _CODEBOOK_CROPS = 2  # for each sheet
 _VALIDATION_CROPS = 8  # for each writer
 
@@ -50,7 +53,6 @@ class PoolingSettings(Settings):
     centres: PositiveInt
     damped: PositiveInt
     nuisances: PositiveInt
-    cohort: int = Field(ge=10)
     fragments: PositiveInt
 
 
@@ -89,25 +91,24 @@ class Default(Recipe):
             round_to_half(pool)
             few = self.sampling.model_copy(update={"most": self.pooling.fragments})
             halves = [
-                [_features(network, half, few)[0].sum(dim=0) for half in _halves(sheet, rng)]
+                [_total(network, half, few) for half in _halves(sheet, rng)]
                 for sheet in tqdm(kept, "pooling", unit="page", mininterval=2)
             ]
             fit_embed(embed, *map(torch.stack, zip(*halves, strict=True)))
             round_to_half(embed)
-            lists = [list(_as_documents(held_out, rng))]
-            lists += [[(s.label, s.strokes) for s in sheets] for sheets in job.calibration]
+            # Real second documents teach better than the stand-ins that held-out writers get.
+            lists = [[(s.label, s.strokes) for s in sheets] for sheets in job.calibration]
+            lists = lists or [list(_as_documents(held_out, rng))]
             panels = [self._panel(network, samples, rng) for samples in lists]
             table = fit_classifier(classifier, panels)
             figures: dict[str, Any] = {}
             if job.calibration:  # the held-out writers alone may be too few to split again
-                names = ["held_out", *(f"calibration_{n}" for n in range(1, len(panels)))]
-                found = map(asdict, cross_validate(classifier, panels))
-                figures = {"cross_validated": dict(zip(names, found, strict=True))}
+                figures["cross_validated"] = list(map(asdict, cross_validate(classifier, panels)))
         return Trained(network, table, {"held_out_writers": len(by_writer(held_out))} | figures)
 
     def _parts(self, pretrained: str) -> tuple[Encoder, Pool, Embed, PairClassifier]:
         sizes = self.pooling
-        embed = Embed(sizes.centres, sizes.damped, sizes.nuisances, sizes.cohort)
+        embed = Embed(sizes.centres, sizes.damped, sizes.nuisances)
         return Encoder(pretrained), Pool(sizes.centres), embed, PairClassifier()
 
     def _learn_writers(
@@ -155,23 +156,29 @@ class Default(Recipe):
     def _panel(
         self, network: Network, samples: list[tuple[Labelled, Strokes]], rng: np.random.Generator
     ) -> Panel:
-        totals = []
-        for _, strokes in tqdm(samples, "calibration", unit="page", mininterval=2):
-            features, boxes = _features(network, strokes, self.sampling)
-            parts = regions(boxes, round(self.sampling.region ** rng.random()))
+        rows, totals = [], []
+        for label, strokes in tqdm(samples, "calibration", unit="page", mininterval=2):
+            reading = read(strokes, self.sampling, network.describe)
+            if reading is None:
+                _log.warning("%s: has no handwriting and is left out", label.path)
+                continue
+            rows.append(label)
+            features = torch.from_numpy(reading.features).to(DEVICE)
+            parts = regions(reading.fragments.boxes, round(self.sampling.region ** rng.random()))
             totals.append(
                 [features.sum(dim=0), features[parts[rng.integers(len(parts))]].sum(dim=0)]
             )
+        if not rows:
+            raise InputError(f"the list with {samples[0][0].path} has no handwriting")
         wholes, some = (network.embed(torch.stack(side)) for side in zip(*totals, strict=True))
-        return Panel([label for label, _ in samples], wholes, some)
+        return Panel(rows, wholes, some)
 
 
 RECIPE = Default
 
 
-def _features(network: Network, strokes: Strokes, sampling: Sampling) -> tuple[Tensor, np.ndarray]:
-    fragments = cut(strokes, sampling)
-    return torch.from_numpy(network.describe(fragments.pixels)).to(DEVICE), fragments.boxes
+def _total(network: Network, strokes: Strokes, sampling: Sampling) -> Tensor:
+    return torch.from_numpy(network.describe(cut(strokes, sampling).pixels).sum(axis=0)).to(DEVICE)
 
 
 def _halves(sheet: Sheet, rng: np.random.Generator) -> tuple[Strokes, Strokes]:

@@ -1,4 +1,4 @@
-"""The pair classifier: both views' cosines, weighed by the amount and the kind of writing."""
+"""The pair classifier: both views' cosines, weighed by the amount of writing."""
 
 import numpy as np
 import torch
@@ -10,24 +10,22 @@ from samehand.arrays import Floats
 from samehand.calibration import Trials
 from samehand_training.pooling import Views
 
-_HALF_TRUSTED_CELLS = 150  # about a line of writing
-_RIDGE = 1e-6  # keeps the weights finite where a small list separates perfectly
-_CORNERS = 4
+_HALF_TRUSTED_CELLS = 600  # about three lines of writing
+_PAGE_TRUST = 0.75  # calibration sees no more than a page, so more is weighed as one
+_KNOTS = 4
+_RIDGE = 1e-7  # keeps the weights finite where a small list separates perfectly
 
 
 class PairClassifier(nn.Module):
     """Its score is about the natural logarithm of the likelihood ratio, and is symmetric.
 
-    There is a bias and a weight for each cosine at four corners: little or much writing, of an
-    unfamiliar or a familiar kind. A pair takes a blend of them, so nothing is extrapolated.
+    There is a bias and a weight for each cosine at a few amounts of writing, from none to a page.
+    A pair takes a blend of the two nearest.
     """
-
-    familiar: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.weights = nn.Parameter(torch.zeros(_CORNERS * 3), requires_grad=False)
-        self.register_buffer("familiar", torch.tensor([0.0, 1.0]))
+        self.weights = nn.Parameter(torch.zeros(_KNOTS * 3), requires_grad=False)
 
     def forward(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
         terms, familiarity = self.terms(left, right)
@@ -36,17 +34,11 @@ class PairClassifier(nn.Module):
     def terms(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
         """What the weights multiply, as (m, k, weights), and the (m, k) familiarity."""
         a, b = Views.of(left), Views.of(right)
-        much = _trust(a)[:, None] * _trust(b)
-        known = (self._known(a)[:, None] + self._known(b)) / 2
-        corners = [x * y for x in (1 - much, much) for y in (1 - known, known)]
+        place = (_trust(a)[:, None] * _trust(b) / _PAGE_TRUST).clamp(max=1) * (_KNOTS - 1)
+        shares = [(1 - (place - knot).abs()).clamp(min=0) for knot in range(_KNOTS)]
         trained, local = a.trained @ b.trained.T, a.local @ b.local.T
-        terms = [term for corner in corners for term in (corner, corner * trained, corner * local)]
-        # One familiar side is enough: what the two share is then no unseen script.
-        return torch.stack(terms, dim=2), torch.maximum(a.familiarity[:, None], b.familiarity)
-
-    def _known(self, side: Views) -> Tensor:
-        low, high = self.familiar[0], self.familiar[1]
-        return ((side.familiarity - low) / (high - low + 1e-6)).clamp(0, 1)
+        terms = [term for share in shares for term in (share, share * trained, share * local)]
+        return torch.stack(terms, dim=2), (a.familiarity[:, None] + b.familiarity) / 2
 
 
 def fit_weights(terms: Floats, trials: Trials) -> Floats:
@@ -59,8 +51,8 @@ def fit_weights(terms: Floats, trials: Trials) -> Floats:
         loss = weight @ np.logaddexp(0, scores) - trials.same @ scores + _RIDGE * weights @ weights
         return loss, (weight * expit(scores) - trials.same) @ terms + 2 * _RIDGE * weights
 
-    bounds = [(None, None), (0, None), (0, None)] * _CORNERS
-    fitted: Floats = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    bounds = [(None, None), (0, None), (0, None)] * _KNOTS
+    fitted: Floats = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-11).x
     return fitted
 
 

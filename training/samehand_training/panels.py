@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from samehand.arrays import Flags, Floats, Integers
+from samehand.arrays import Floats, Integers
 from samehand.calibration import Trials, codes, isotonic_table
 from samehand.comparisons import Comparisons
 from samehand.errors import InputError
@@ -17,7 +17,6 @@ from samehand.evaluation import Evaluation, evaluate
 from samehand.manifest import Labelled
 from samehand.table import Table
 from samehand_training.pairs import PairClassifier, fit_weights
-from samehand_training.pooling import Views
 
 _FOLDS = 4
 _MOST_DIFFERENT = 20_000  # pairs of two hands, of each kind in a list: more only cost time
@@ -49,13 +48,10 @@ class _Pairs:
     different: Floats
     folds: Integers
     """(n, 2)"""
-    whole: Flags
 
 
 def fit_classifier(classifier: PairClassifier, panels: Sequence[Panel]) -> Table:
     """Set the classifier's weights, and return the table of its scores."""
-    familiarity = torch.cat([Views.of(panel.wholes).familiarity for panel in panels])
-    classifier.familiar.copy_(familiarity.quantile(familiarity.new_tensor([0.02, 0.98])))
     weights, table = _fit(_pairs(classifier, panels), panels, ())
     classifier.weights.copy_(torch.from_numpy(weights))
     return table
@@ -98,12 +94,9 @@ def _pairs(classifier: PairClassifier, panels: Sequence[Panel]) -> _Pairs:
             chosen = rng.random(trials.same.shape) < _MOST_DIFFERENT / trials.same.size
             places = np.nonzero((trials.same > 0) | (chosen & (trials.different > 0)))
             terms, familiarity = (x.cpu().numpy()[places] for x in classifier.terms(left, right))
-            some, whole = trials.at(places), right is panel.wholes
-            share = 1 - 2 * _PART_SHARE if whole else _PART_SHARE
-            folds, flags = panel.folds()[np.transpose(places)], np.full(len(terms), whole)
-            blocks.append(
-                (terms, familiarity, share * some.same, share * some.different, folds, flags)
-            )
+            some, folds = trials.at(places), panel.folds()[np.transpose(places)]
+            share = 1 - 2 * _PART_SHARE if right is panel.wholes else _PART_SHARE
+            blocks.append((terms, familiarity, share * some.same, share * some.different, folds))
     return _Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
 
 

@@ -16,7 +16,6 @@ from samehand_training.screen import screen_head
 
 LOCAL_WIDTH = 64
 _SHARPNESS = 30  # of a cell's choice of centre: a hard choice would flip under int8's rounding
-_NEIGHBOURS = 10
 _SMALL = 1 / 64  # keeps the two plain numbers from swaying the cosine of whole embeddings
 
 
@@ -87,7 +86,7 @@ class Views(NamedTuple):
     amount: Tensor
     """The logarithm of how many cells hold handwriting."""
     familiarity: Tensor
-    """The mean cosine to the nearest training pages."""
+    """1, less how far the trained view lies outside the directions that training pages span."""
 
     @classmethod
     def of(cls, embeddings: Tensor) -> "Views":
@@ -98,27 +97,32 @@ class Views(NamedTuple):
 class Embed(nn.Module):
     """Each sample's summed features to its `Views`, joined in one vector."""
 
-    cohort: Tensor
+    usual: Tensor
+    unusual: Tensor
 
-    def __init__(self, centres: int, damped: int, nuisances: int, cohort: int) -> None:
+    def __init__(self, centres: int, damped: int, nuisances: int) -> None:
         super().__init__()
         self.trained, self.local = (
             nn.Sequential(Damp(width, damped), Damp(width, nuisances))
             for width in (TRAINED_WIDTH, centres * LOCAL_WIDTH)
         )
-        self.register_buffer("cohort", torch.zeros(cohort, TRAINED_WIDTH))
+        self.register_buffer("unusual", torch.zeros(TRAINED_WIDTH, TRAINED_WIDTH))
+        self.register_buffer("usual", torch.zeros(TRAINED_WIDTH))
 
     def forward(self, totals: Tensor) -> Tensor:
         trained, local = raw_views(totals)
-        nearest = (trained @ self.cohort.T).topk(_NEIGHBOURS).values.mean(dim=1, keepdim=True)
-        numbers = torch.cat([_cells(totals).log(), nearest], dim=1)
+        strangeness = ((trained - self.usual) @ self.unusual).norm(dim=1, keepdim=True)
+        numbers = torch.cat([_cells(totals).log(), 1 - strangeness], dim=1)
         return torch.cat([self.trained(trained), self.local(local), numbers * _SMALL], dim=1)
 
 
 def raw_views(totals: Tensor) -> tuple[Tensor, Tensor]:
     """Both views before damping, of length one."""
     trained, local = totals[:, TALLY : TALLY + TRAINED_WIDTH], totals[:, TALLY + TRAINED_WIDTH :]
-    rooted = soft_root(functional.normalize(local), 0.002)
+    # Each centre counts alike, so that a stroke which one page repeats does not outweigh the rest.
+    by_centre = functional.normalize(local).unflatten(1, (-1, LOCAL_WIDTH))
+    evened = by_centre / (by_centre.norm(dim=2, keepdim=True) + 0.005)
+    rooted = soft_root(functional.normalize(evened.flatten(1)), 0.002)
     return functional.normalize(trained), functional.normalize(rooted)
 
 

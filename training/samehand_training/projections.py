@@ -3,9 +3,11 @@
 import torch
 from sklearn.cluster import MiniBatchKMeans
 from torch import Tensor, nn
-from torch.nn import functional
 
 from samehand_training.pooling import LOCAL_WIDTH, Damp, Embed, Pool, raw_views
+
+# Of the training pages' variance. Less measures mostly noise, and more takes in ordinary hands.
+_UNUSUAL_SHARE = 0.08
 
 
 def fit_codebook(pool: Pool, cells: Tensor, seed: int) -> None:
@@ -28,8 +30,10 @@ def fit_embed(embed: Embed, originals: Tensor, rewritten: Tensor) -> None:
         loud.mean.copy_(both.mean(dim=0))
         _level(loud, both - loud.mean)
         _level(nuisance, loud(first) - loud(second))
-    trained = functional.normalize(raw_views(originals)[0])
-    embed.cohort.copy_(trained[torch.linspace(0, len(trained) - 1, len(embed.cohort)).long()])
+    trained, _ = raw_views(torch.cat([originals, rewritten]))
+    variances, axes = torch.linalg.eigh(trained.T.cov())
+    embed.usual.copy_(trained.mean(dim=0))
+    embed.unusual.copy_(axes * (variances.cumsum(dim=0) < _UNUSUAL_SHARE * variances.sum()))
 
 
 def round_to_half(module: nn.Module) -> None:
