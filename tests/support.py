@@ -28,6 +28,7 @@ most = 6
 [embedder]
 schedule = { epochs = 2, steps_per_epoch = 4, batch = 16, learning_rate = 1e-4 }
 [screen]
+crops = 256
 decoys = 8
 schedule = { epochs = 1, steps_per_epoch = 40, batch = 16 }
 [pooling]

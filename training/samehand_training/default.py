@@ -1,6 +1,7 @@
 """The bundled model: one encoder under two poolings, and a classifier that knows their worth."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -25,7 +26,7 @@ from samehand_training.panels import Panel, cross_validate, fit_classifier
 from samehand_training.pooling import Embed, Pool, descriptors
 from samehand_training.projections import fit_codebook, fit_embed, round_to_half
 from samehand_training.recipe import Job, Recipe, Settings, Trained
-from samehand_training.screen import ScreenCrops, fit_screen
+from samehand_training.screen import ScreenCrops, screen_task, seen_by
 from samehand_training.sheets import Sheet, by_writer, split_writers
 from samehand_training.variants import band, rewritten
 
@@ -45,6 +46,7 @@ class EmbedderSettings(Settings):
 
 
 class ScreenSettings(Settings):
+    crops: PositiveInt
     decoys: PositiveInt
     schedule: Schedule
 
@@ -139,10 +141,12 @@ class Default(Recipe):
     def _learn_screen(
         self, encoder: Encoder, pool: Pool, kept: list[Sheet], held_out: list[Sheet], job: Job
     ) -> None:
-        decoys, scale = self.screen.decoys, (self.sampling.shape, self.embedder.spacing_px)
-        crops = ScreenCrops(kept, decoys, *scale, self.seed)
-        checks = ScreenCrops(held_out, decoys // 8 + 1, *scale, self.seed + 1)
-        fit_screen(pool.screen, encoder, crops, checks, self.screen.schedule, job.folder, self.seed)
+        settings, scale = self.screen, (self.sampling.shape, self.embedder.spacing_px)
+        sides = []
+        for sheets, share, seed in ((kept, 1, self.seed), (held_out, 1 / 16, self.seed + 1)):
+            crops = ScreenCrops(sheets, math.ceil(share * settings.decoys), *scale, seed)
+            sides.append(seen_by(encoder, crops, math.ceil(share * settings.crops), seed))
+        fit(screen_task(pool.screen, *sides), settings.schedule, job.folder, self.seed)
 
     def _cells(self, encoder: Encoder, sheets: list[Sheet], rng: np.random.Generator) -> Tensor:
         """The early descriptors of inked cells, from all over the training pages."""

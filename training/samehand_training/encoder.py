@@ -30,8 +30,13 @@ class Encoder(nn.Module):
 
     def forward(self, ink: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 1, h, w) from 0 to 1 -> (n, 128, h / 8, w / 8) and (n, WIDTH, h / 16, w / 16)."""
-        early = self.early(self.stem(ink * _DARK_ON_LIGHT))
+        early = self.strokes(ink)
         return early, self.widen(self.late(early))
+
+    def strokes(self, ink: Tensor) -> Tensor:
+        """The early features alone."""
+        early: Tensor = self.early(self.stem(ink * _DARK_ON_LIGHT))
+        return early
 
     def freeze_stem(self, ink: Tensor) -> None:
         """Keep the first filters as they are, scaled to this ink. It saves a third of the time."""

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from samehand.reading import TALLY
 from samehand_training.encoder import EARLY_WIDTH, TRAINED_WIDTH, WIDTH, inked
-from samehand_training.screen import screen_head
+from samehand_training.screen import Screen
 
 LOCAL_WIDTH = 64
 _SHARPNESS = 30  # of a cell's choice of centre: a hard choice would flip under int8's rounding
@@ -28,16 +28,18 @@ class Pool(nn.Module):
 
     def __init__(self, centres: int) -> None:
         super().__init__()
-        self.screen = screen_head()
+        self.screen = Screen()
         self.project = nn.Linear(WIDTH, TRAINED_WIDTH, bias=False)
         self.register_buffer("mean", torch.zeros(EARLY_WIDTH))
         self.register_buffer("whitening", torch.eye(EARLY_WIDTH, LOCAL_WIDTH))
         self.register_buffer("centres", torch.zeros(centres, LOCAL_WIDTH))
 
     def forward(self, ink: Tensor, early: Tensor, late: Tensor) -> Tensor:
-        chances, weights = self.screen(late).softmax(dim=1), inked(ink, 16)
-        tally = (chances * weights).sum(dim=(2, 3))
-        written = 1 - chances[:, -1:]
+        weights = inked(ink, 16)
+        turns, written = self.screen(early, weights)
+        written = written.sigmoid()
+        hand, other = ((weights * share).sum(dim=(2, 3)) for share in (written, 1 - written))
+        tally = torch.cat([hand * turns.softmax(dim=1), other], dim=1)
         trained = self.project((late * (weights * written)).sum(dim=(2, 3)))
 
         weights = inked(ink, 8) * functional.interpolate(written, scale_factor=2)
