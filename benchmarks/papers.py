@@ -3,6 +3,7 @@
 python benchmarks/papers.py MANIFEST RUN
 
 Its frozen embedding takes the place of the paper's trained one, under a linear classifier.
+The `probe` figures show what the paper's own frozen ResNet18 features can and cannot tell apart.
 """
 
 import json
@@ -11,10 +12,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from samehand import Model
+from samehand.arrays import Floats
 from samehand.manifest import read_manifest
+from samehand.reading import TALLY
 from samehand_training.kiselev2024 import Kiselev
 from samehand_training.sheets import read_sheets
 
@@ -40,6 +46,27 @@ def measure(manifest: Path, run: Path) -> dict[str, float]:
     }
 
 
+def probe(run: Path) -> dict[str, float]:
+    """Linear discriminants on the run's stored features, with three ways to validate them."""
+    sides = torch.load(run / "features.checkpoint.pt")
+    (taught, classes), (held_out, truth) = ((x[:, TALLY:].numpy(), y.numpy()) for x, y in sides)
+    linear = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.05).fit(taught, classes)
+    tens = np.concatenate([_in_tens(held_out[truth == name]) for name in np.unique(truth)])
+    their_truth = np.repeat(np.unique(truth), len(tens) // len(np.unique(truth)))
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    return {
+        "probe_one_crop": 100 * linear.score(held_out, truth),
+        "probe_ten_crops": 100 * linear.score(tens, their_truth),
+        "probe_overlapping_crops": 100 * cross_val_score(linear, taught, classes, cv=folds).mean(),
+    }
+
+
+def _in_tens(features: Floats) -> Floats:
+    """The means of ten crops in a row, which come from one or two half pages."""
+    means: Floats = features[: len(features) // 10 * 10].reshape(-1, 10, features.shape[1]).mean(1)
+    return means
+
+
 if __name__ == "__main__":
-    figures = measure(*map(Path, sys.argv[1:]))
+    figures = measure(*map(Path, sys.argv[1:])) | probe(Path(sys.argv[2]))
     print(json.dumps({name: round(value, 2) for name, value in figures.items()}))

@@ -63,8 +63,10 @@ class Hand:
             points = np.array([point.split(",") for point in path.split()], float) / 10
             body = points[:, 1].clip(0, 1)
             points = np.c_[points[:, 0] * breadth, body + (points[:, 1] - body) * reach]
-            letters[letter] = points + rng.normal(0, 0.09, points.shape)
-        return cls(letters, rng.uniform(-0.3, 0.7), rng.uniform(0.2, 1.3), int(rng.integers(4, 7)))
+            letters[letter] = points + rng.normal(0, 0.12, points.shape)
+        running = seed % 2  # odd hands lean forward and join their letters, and even ones print
+        slant, joins = rng.uniform(-0.4, 0.1) + 0.7 * running, rng.uniform(0, 0.4) + 0.8 * running
+        return cls(letters, slant, joins, int(rng.integers(4, 7)))
 
 
 def page(hand: int, text: int = 0, lines: int = 8, width: int = 1000) -> Image.Image:

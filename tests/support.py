@@ -64,7 +64,8 @@ def encoded(image, format="PNG", **options):
 
 
 def as_pages(images, format="TIFF"):
-    return encoded(images[0], format, save_all=True, append_images=images[1:])
+    first, *rest = (image.copy() for image in images)  # Pillow keeps an earlier save's options
+    return encoded(first, format, save_all=True, append_images=rest)
 
 
 def free_port():

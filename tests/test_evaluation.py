@@ -15,7 +15,7 @@ from samehand.evaluation import evaluate
 def test_figures_of_a_case_that_can_be_worked_out_by_hand():
     # Two writers with two pages each: one true pair is missed, and one false pair of four is taken.
     ratios = np.array([[0, 2, 2, -2], [2, 0, -2, -2], [2, -2, 0, -2], [-2, -2, -2, 0]], float)
-    trials, ones = Trials.of_pairs("aabb", "1234"), np.ones((4, 4))
+    trials, ones = Trials.of_pairs(list("aabb"), list("1234")), np.ones((4, 4))
     found = Comparisons(
         range(4), (), trials, ratios, ones, ratios, ones > 0, np.array([0, 0, 1, 1])
     )

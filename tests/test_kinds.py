@@ -10,7 +10,7 @@ from torch import nn
 
 from samehand_training.recipe import load_recipe
 
-QUICK = ("crops=48", "triplets=[256, 64]", "epochs=12", "sampling.most=3")
+QUICK = ("crops=48", "triplets=[64, 64]", "epochs=12", "batch=8", "sampling.most=3")
 SMALL = ("sampling.height=128", "sampling.width=128")
 
 

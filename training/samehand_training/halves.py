@@ -50,7 +50,8 @@ def class_crops(
     side: Side, shape: tuple[int, int], each: int, distortion: float, rng: np.random.Generator
 ) -> tuple[Pixels, Integers]:
     """`each` crops of every class in turn, and their classes."""
-    distort = RandomPerspective(distortion, p=1)
+    # Half stay as they are: a distorted crop is smaller, and a page is scored without distortion.
+    distort = RandomPerspective(distortion, p=0.5)
     crops = []
     for images in side:
         counts = np.bincount(rng.permutation(len(images))[np.arange(each) % len(images)])

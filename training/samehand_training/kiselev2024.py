@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from samehand.arrays import Integers, Pixels
 from samehand.bundle import Kind
-from samehand.calibration import Trials, histogram_table
+from samehand.calibration import Trials, histogram_table, isotonic_table
 from samehand.errors import InputError
 from samehand.fragments import cut
 from samehand.output import write_rows
@@ -74,8 +74,11 @@ class Kiselev(Recipe):
         with torch.no_grad():
             chances = network.classify(validation[0])[0].cpu().numpy()
         truth = validation[1].cpu().numpy()[:, None] == np.arange(len(hands))
-        table = histogram_table(chances.ravel(), Trials.of_answers(truth.ravel()), self.bins)
-        if self.classifier == "author":
+        trials = Trials.of_answers(truth.ravel())
+        if self.classifier == "writers":  # a histogram need not rise, and would reorder the hands
+            table = isotonic_table(chances.ravel(), trials)
+        else:
+            table = histogram_table(chances.ravel(), trials, self.bins)
             rows = self._suspicious(network, table, classes[1])
             write_rows(rows, _SUSPICIOUS_COLUMNS, job.folder / "suspicious.csv")
         figures = {"triplet_accuracy": triplet_accuracy, "fragment_accuracy": fragment_accuracy}
