@@ -13,11 +13,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from samehand import Model
+from samehand import Embedding, Model
 from samehand.arrays import Floats, Pixels
 from samehand.comparisons import compare_labelled
 from samehand.evaluation import evaluate
 from samehand.manifest import Labelled, read_manifest
+from samehand.parallel import on_threads
 
 
 def rephotograph(grey: Pixels, rng: np.random.Generator) -> bytes:
@@ -57,7 +58,11 @@ def _photograph(row: Labelled, seed: int) -> bytes:
 
 def measure(model: Model, rows: list[Labelled]) -> dict[str, dict[str, float]]:
     clean = compare_labelled(model, rows)
-    photographs = [model.embed(_photograph(row, seed)) for seed, row in enumerate(rows)]
+
+    def embed(seed: int) -> Embedding:
+        return model.embed(_photograph(rows[seed], seed))
+
+    photographs = list(on_threads(embed, range(len(rows)), model.threads))
     scans = model.embed_all([row.as_document() for row in rows])
     score, familiarity = model.head.score(*map(model.scorer.stack, (photographs, scans)))
     answered = np.outer([not e.reason for e in photographs], [not e.reason for e in scans])

@@ -1,0 +1,142 @@
+"""The bundled model on real handwriting. Its table was fitted on three of these lists."""
+
+import functools
+import json
+import subprocess
+import sys
+
+import capture
+import numpy as np
+import pytest
+import search
+from binarisation import measure as binarise
+from PIL import Image, ImageOps
+from support import BIN, encoded, post, run
+
+from samehand import Box, Document, Model
+from samehand.comparisons import compare_labelled
+from samehand.evaluation import evaluate
+from samehand.manifest import read_manifest
+
+
+@pytest.fixture(scope="module")
+def model():
+    """It reads each file once for all of these tests."""
+    model = Model()
+    fresh, kept = model.embed, functools.cache(model.embed)
+    model.embed = lambda sample: (kept if isinstance(sample, Document) else fresh)(sample)
+    return model
+
+
+@pytest.fixture(scope="module")
+def listed(corpus):
+    return functools.cache(lambda name: read_manifest(corpus / f"{name}.csv"))
+
+
+@pytest.fixture(scope="module")
+def pairs(listed):
+    """For each writer of the IAM pages: two of their pages, and one of the next writer's."""
+    pages = {}
+    for row in listed("iam-pages"):
+        pages.setdefault(row.writer, []).append(row.path)
+    own = list(pages.values())
+    return [(one[0], one[1], other[0]) for one, other in zip(own, own[1:] + own[:1], strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [
+        ("iam-pages", {"eer": 2.0, "cllr": 0.12, "inconclusive": 15, "false_different": 4}),
+        ("iam-lines", {"eer": 6.5, "cllr": 0.25, "inconclusive": 35, "false_different": 4}),
+        ("letters", {"eer": 11, "cllr": 0.45, "inconclusive": 45, "false_different": 6}),
+        ("arabic", {"false_different": 4}),
+    ],
+)
+def test_errors_stay_within_their_limits(model, listed, name, limits):
+    figures = evaluate(compare_labelled(model, listed(name))).figures
+    limits = limits | {"false_same": 1.5}
+    assert {key: figures[key] for key in limits if figures[key] > limits[key]} == {}
+
+
+def test_an_unseen_script_is_inconclusive_and_says_why(model, listed):
+    first, *_, last = listed("arabic")
+    answer = model.verify(first.as_document(), last.as_document())
+    assert answer.verdict == "inconclusive"
+    assert "unlike any that the model was calibrated on" in answer.reason
+
+
+def test_a_scan_finds_hands_and_its_verdicts_are_true(model, listed):
+    rows = listed("letters")
+    figures = search.measure(model, rows, model.embed_all([row.as_document() for row in rows]))
+    assert figures["search_map"] >= 81
+    assert figures["search_map"] > figures["search_map_from_one_page"]
+    assert figures["same_that_are"] >= 90
+    assert figures["authors_marked_different"] <= 10
+
+
+def test_evidence_grows_with_the_writing(model, pairs):
+    def evidence(path, other, across, down):
+        with Image.open(path) as image:
+            width, height = image.size
+        part = Box(0, height // 3, int(across * width), int(down * height))
+        return model.verify(Document(path, region=part), Document(other)).log10_lr or 0
+
+    sizes = [(0.15, 0.13), (1, 0.13), (1, 0.66)]
+    word, line, most = ([evidence(a, b, *size) for a, b, _ in pairs[:15]] for size in sizes)
+    assert np.median(word) < 1 < np.median(line) < np.median(most)
+
+
+@pytest.mark.parametrize("change", ["ROTATE_90", "ROTATE_180", "ROTATE_270", "negative"])
+def test_turned_pages_and_negatives_get_the_verdict_of_the_upright_positive(model, pairs, change):
+    for path, *others in pairs[:8]:
+        with Image.open(path) as file:
+            page = file.convert("L")
+        page = (
+            ImageOps.invert(page)
+            if change == "negative"
+            else page.transpose(Image.Transpose[change])
+        )
+        changed = model.embed(encoded(page))
+        for other in map(Document, others):
+            assert (
+                model.verify(changed, other).verdict == model.verify(Document(path), other).verdict
+            )
+
+
+def test_a_photograph_of_a_screen_is_nearly_as_good_as_a_scan(model, listed):
+    found = capture.measure(model, listed("iam-pages")[:100])
+    assert found["photographs"]["eer"] <= found["scans"]["eer"] + 0.5
+
+
+def test_the_service_tells_real_writers_apart(server, pairs):
+    a, b, other = pairs[0]
+    same = post(server, "/v1/verify", a=a, b=b).json()
+    assert same["verdict"] == "same"
+    assert post(server, "/v1/verify", a=b, b=a).json() == same
+    assert post(server, "/v1/verify", a=a, b=other).json()["verdict"] == "different"
+
+
+def test_the_service_puts_zhukovsky_above_potanin(server, listed):
+    own, *others = (row for row in listed("letters") if row.writer == "zhukovsky")
+    known = [row.path for row in others if row.document != own.document][::3]
+    letter = next(row for row in listed("letters") if row.source == "cyr-potanin")
+    found, other = (post(server, "/v1/score", document=r.path, known=known) for r in (own, letter))
+    assert found.json()["probability"] > other.json()["probability"]
+
+
+def test_evaluate_agrees_with_the_corpus_judge(corpus, listed, tmp_path):
+    lines = [
+        f"{row.path.resolve()},{row.writer},{row.document}" for row in listed("iam-lines")[:70]
+    ]
+    manifest = tmp_path / "lines.csv"
+    manifest.write_text("\n".join(["path,writer,document", *lines]))
+    judge = [sys.executable, corpus.parent / "judge.py", "pairs", manifest]
+    theirs = json.loads(subprocess.check_output([*judge, "--samehand", BIN / "samehand"]))
+    ours = json.loads(run("evaluate", manifest, "--json"))
+    assert len(theirs) == 7
+    assert {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=0.002)
+
+
+def test_the_ink_step_beats_otsu_and_sauvola(corpus):
+    figures = binarise(corpus / "binarisation")
+    assert figures["samehand"] > max(figures["otsu"], figures["sauvola"])
