@@ -10,13 +10,14 @@ import numpy as np
 from samehand.arrays import Flags, Floats, Integers
 from samehand.calibration import Trials, codes
 from samehand.embedding import Embedding
-from samehand.errors import InputError
+from samehand.errors import InputError, LimitError
 from samehand.manifest import Labelled
 from samehand.model import Model
 from samehand.scoring import strength
 from samehand.verdict import PAIR_PRIOR
 
 _log = logging.getLogger(__name__)
+_MOST_IMAGES = 4000  # their 16 million pairs take a few gigabytes
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,18 @@ class Comparisons:
     """For each row, the independent unit that it belongs to: its writer, as a rule."""
 
 
+def check_count(images: int) -> None:
+    if images > _MOST_IMAGES:
+        raise LimitError(
+            f"all pairs are compared, so a list may have at most {_MOST_IMAGES:,} images, "
+            f"not {images:,}; take a sample of its writers"
+        )
+
+
 def compare_labelled(model: Model, rows: Sequence[Labelled]) -> Comparisons:
     hands = model.bundle.description.hands
+    if not hands:
+        check_count(len(rows))
     writers, documents = [row.writer for row in rows], [row.document for row in rows]
     units = codes(writers)
     if hands:

@@ -1,6 +1,7 @@
 """File formats to grey pixels, a page at a time and at no more resolution than is asked for."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,12 +17,15 @@ MAX_PIXELS = 250_000_000
 MAX_PAGES = 5_000
 TOO_LARGE = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".jp2", ".j2k", ".jpx", ".webp", ".pdf"}
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".pdf"}
+    | {".jp2", ".j2k", ".j2c", ".jpx", ".jpf"}
 )
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "JPEG2000", "WEBP")
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
+_PNG_TAIL_BYTES = 1 << 17  # twice the largest EXIF block
 _VECTOR_PDF_DPI = 300
+_VECTOR_PDF_PIXELS = 50_000_000  # some programs write a point for each pixel of a scan
 _PDFIUM = threading.RLock()  # PDFium is not thread-safe, even across documents
 
 # Pillow's own guard is process-wide and stops at 179 megapixels, below real archive scans.
@@ -66,10 +70,18 @@ def _image_reader(file: IO[bytes]) -> Reader:
         first.seek(frames[index])
         return first
 
+    def exif_of(image: Image.Image) -> Image.Exif:
+        """A PNG may have it after its pixels, and Pillow would decode those even if it has none."""
+        if image.format == "PNG":
+            check_pixels(*image.size)
+            file.seek(max(file.seek(0, os.SEEK_END) - _PNG_TAIL_BYTES, 0))
+            if b"eXIf" in file.read():
+                return select(0).getexif()
+        return Image.Image.getexif(image)
+
     def size(index: int) -> tuple[int, int]:
         image = select(index)
-        # Pillow turns a TIFF by itself. Its PNG reader would decode the page to look for EXIF.
-        exif = Image.Image.getexif(image) if image.format != "TIFF" else {}
+        exif = exif_of(image) if image.format != "TIFF" else {}  # Pillow turns a TIFF by itself
         return image.size[::-1] if exif.get(ExifTags.Base.Orientation) in _SIDEWAYS else image.size
 
     def decode(index: int, reduction: int) -> Pixels:
@@ -117,6 +129,12 @@ def _to_grey(image: Image.Image) -> Image.Image:
     return image.convert("L")
 
 
+def _area_on_page(item: Any) -> float:
+    """In square points. A PDF image is a unit square under its matrix and those of its forms."""
+    a, b, c, d, *_ = item.get_matrix().get()
+    return float(abs(a * d - b * c) * (_area_on_page(item.container) if item.container else 1))
+
+
 @contextmanager
 def _pdf_reader(file: IO[bytes]) -> Iterator[Reader]:
     import pypdfium2 as pdfium
@@ -136,15 +154,14 @@ def _pdf_reader(file: IO[bytes]) -> Iterator[Reader]:
         with _PDFIUM:
             page = pdf[index]
             try:
-                densities = []
+                densities, page_area = [], math.prod(page.get_size())
                 for image in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]):
                     width, height = image.get_px_size()
                     check_pixels(width, height)
-                    left, bottom, right, top = image.get_bounds()
-                    area = (right - left) * (top - bottom)
-                    if area > 0.5 * math.prod(page.get_size()):
+                    if (area := _area_on_page(image)) > 0.5 * page_area:
                         densities.append(math.sqrt(width * height / area))
-                yield page, max(densities, default=_VECTOR_PDF_DPI / 72)
+                usual = min(_VECTOR_PDF_DPI / 72, math.sqrt(_VECTOR_PDF_PIXELS / page_area))
+                yield page, max(densities, default=usual)
             finally:
                 page.close()
 
@@ -159,6 +176,9 @@ def _pdf_reader(file: IO[bytes]) -> Iterator[Reader]:
             bitmap = page.render(scale=density / reduction * (1 - 1e-6), grayscale=True)
             pixels = np.array(bitmap.to_numpy())
             bitmap.close()
+            if pixels.min() == pixels.max():  # PDFium silently leaves out an image that is damaged
+                for image in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]):
+                    image.get_bitmap().close()
             return pixels.reshape(pixels.shape[:2])
 
     try:

@@ -153,7 +153,7 @@ class Model:
         if self.kind == "writers" and authors:
             raise ModelKindError("this model chooses among its own writers and takes no authors")
         if self.kind == "pair" and not authors:
-            raise InputError("there are no authors to choose among; use a `writers` model")
+            raise ModelKindError("there are no authors to choose among; use a `writers` model")
         embedding = self.embed(document)
         if embedding.vector is None:
             return Identification(

@@ -21,8 +21,9 @@ TALLY = 5
 
 _TURN_SHARE = 0.6  # of the handwriting must agree: lower turns more lone words the wrong way
 _PRINT_SHARE = 0.25  # more than this distorts the scale of the writing, so the page is read again
-_LEAST_SHARE = 0.1  # less handwriting than this is more often a misread stamp or ornament
-_ROUNDS = 3
+_SURE = 0.8  # of a fragment's ink: print is seldom misread by so much
+_LEAST_SHARE = 0.04  # of the fragments must be sure: fewer are more often a stamp or an ornament
+_SURVEY_FRAGMENTS = 320  # covers a page of small print
 
 
 @dataclass(frozen=True)
@@ -45,28 +46,42 @@ class Reading:
 
 def read(strokes: Strokes, sampling: Sampling, describe: Describe) -> Reading | None:
     """Return None if none of the ink is handwriting."""
-    turns, turned = 0, False
-    for left in reversed(range(_ROUNDS)):
-        fragments = cut(strokes, sampling)
-        features = describe(fragments.pixels)
-        by_turn, other = features[:, : TALLY - 1], features[:, TALLY - 1]
-        written = by_turn.sum(axis=1) > other
-        if not written.any():
+
+    def look(ink: Strokes, how: Sampling = sampling) -> tuple[Fragments, Floats]:
+        fragments = cut(ink, how)
+        return fragments, describe(fragments.pixels)
+
+    fragments, features = look(strokes)
+    if (_handwritten(features) > 0.5).mean() < 1 - _PRINT_SHARE:
+        # Print is denser than handwriting and may have drawn every fragment: survey all the page.
+        middle = sampling.scales_px[len(sampling.scales_px) // 2]
+        everywhere = sampling.model_copy(update={"scales_px": (middle,), "most": _SURVEY_FRAGMENTS})
+        fragments, features = look(strokes, everywhere)
+        shares = _handwritten(features)
+        rest = _measured(_within(strokes.pixels, fragments.boxes[shares > 0.5]))
+        if rest is None or (shares > _SURE).mean() < _LEAST_SHARE:
             return None
-        votes = by_turn[written].sum(axis=0)
-        again = None
-        if left and not turned and votes[1:].max() > _TURN_SHARE * votes.sum():
-            if again := _measured(np.rot90(strokes.pixels, int(votes.argmax()))):
-                turns, turned = int(votes.argmax()), True
-        elif left and written.mean() < 1 - _PRINT_SHARE:
-            again = _measured(_erased(strokes.pixels, fragments.boxes, written))
-        if again is None:
-            break
-        strokes = again
-    if written.mean() < _LEAST_SHARE:
+        strokes = rest
+        fragments, features = look(strokes)
+
+    votes, turns = features[:, : TALLY - 1].sum(axis=0), 0
+    if votes[1:].max() > _TURN_SHARE * votes.sum() and (
+        upright := _measured(np.rot90(strokes.pixels, int(votes.argmax())))
+    ):
+        strokes, turns = upright, int(votes.argmax())
+        fragments, features = look(strokes)
+
+    written = _handwritten(features) > 0.5
+    if written.mean() < 0.5:
         return None
     kept = Fragments(fragments.pixels[written], fragments.boxes[written])
     return Reading(kept, features[written], strokes, turns)
+
+
+def _handwritten(features: Floats) -> Floats:
+    """The share of each fragment's ink that is handwriting."""
+    shares: Floats = features[:, : TALLY - 1].sum(axis=1) / (features[:, :TALLY].sum(axis=1) + 1e-6)
+    return shares
 
 
 def _measured(ink: Pixels) -> Strokes | None:
@@ -74,9 +89,8 @@ def _measured(ink: Pixels) -> Strokes | None:
     return Strokes(np.ascontiguousarray(ink), spacing_px) if spacing_px else None
 
 
-def _erased(ink: Pixels, boxes: Floats, written: Floats) -> Pixels:
-    rest = ink.copy()
-    for index in np.argsort(written, kind="stable"):  # handwriting last, where boxes overlap
-        left, top, right, bottom = boxes[index].round().astype(int)
-        rest[top:bottom, left:right] = ink[top:bottom, left:right] * written[index]
-    return rest
+def _within(ink: Pixels, boxes: Floats) -> Pixels:
+    kept = np.zeros_like(ink)
+    for left, top, right, bottom in boxes.round().astype(int):
+        kept[top:bottom, left:right] = ink[top:bottom, left:right]
+    return kept

@@ -8,7 +8,7 @@ import numpy as np
 
 from samehand.bundle import GRAPHS, Bundle, check_destination, write_bundle
 from samehand.calibration import Trials, isotonic_table
-from samehand.comparisons import compare_labelled
+from samehand.comparisons import check_count, compare_labelled
 from samehand.errors import InputError
 from samehand.manifest import Labelled
 from samehand.model import Model
@@ -20,6 +20,7 @@ LEAST_TRIALS = 20
 def recalibrate(model: Model, rows: Sequence[Labelled], out: Path) -> Bundle:
     check_destination(out)
     if model.kind == "pair":  # known before any page is read
+        check_count(len(rows))
         _check_enough(Trials.of_pairs([r.writer for r in rows], [r.document for r in rows]), model)
     found = compare_labelled(model, rows)
     usable = [row for row, answered in zip(rows, found.answered, strict=True) if answered.any()]

@@ -58,12 +58,14 @@ class Scorer:
         if page.vector is not None:
             vectors = np.stack([page.vector, *(region.vector for region in page.regions)])
             score, familiarity = self.against(vectors, known)
-            if known is None:  # the rule of Kiselev et al.
-                score[0] = score[1:].max()
-            else:  # an average of ratios, unlike their maximum, does not grow with their number
+            if (
+                known is not None
+            ):  # an average of ratios, unlike their maximum, does not grow with their number
                 parts = _log_mean_exp(score[1:]) + np.log(_PART_SHARE)
                 score[0] = np.logaddexp(score[0] + np.log1p(-_PART_SHARE), parts)
             whole, *rest = self.decide(score, familiarity, prior)
+            if known is None:  # the rule of Kiselev et al.
+                whole = max(rest, key=strength)
             regions = [
                 RegionScore(box=region.box, **evidence.fields())
                 for region, evidence in zip(page.regions, rest, strict=True)

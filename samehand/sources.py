@@ -1,5 +1,6 @@
 """Files and folders to documents."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
@@ -9,6 +10,10 @@ from samehand.errors import InputError, UnreadableFileError
 from samehand.pages import Document
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | Document
+
+_log = logging.getLogger(__name__)
+# Images that cannot be read are listed too: each then gets its error, and none goes missing.
+_LISTED = SUFFIXES | {".avif", ".bmp", ".djvu", ".gif", ".heic", ".heif", ".jxl"}
 
 
 def documents(sources: Iterable[Source]) -> Iterator[Document]:
@@ -35,7 +40,9 @@ def image_files(folder: str) -> list[str]:
     """The images below a folder, in order, without hidden files such as macOS's `._` copies."""
 
     def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: {error.strerror}")
+        if error.filename == folder:
+            raise InputError(f"{folder}: {error.strerror}")
+        _log.warning("%s: %s, so it is left out", error.filename, error.strerror)
 
     found: list[str] = []
     visited = set()
@@ -49,6 +56,6 @@ def image_files(folder: str) -> list[str]:
         found += (
             os.path.join(parent, name)  # noqa: PTH118
             for name in sorted(names)
-            if not name.startswith(".") and f".{name.rpartition('.')[2].lower()}" in SUFFIXES
+            if not name.startswith(".") and f".{name.rpartition('.')[2].lower()}" in _LISTED
         )
     return found

@@ -85,3 +85,12 @@ def test_a_name_is_no_formula_and_a_number_stays_a_number(box, examples):
     (row,), (record,) = rows(box / "ranked.csv"), json.loads((box / "ranked.json").read_text())
     assert (row["item"], record["item"]) == ("'=cmd().png", "=cmd().png")
     assert float(row["log10_lr"]) == record["log10_lr"] < 0
+
+
+def test_no_image_in_a_folder_goes_missing(box, examples):
+    page(1).save("box/web.jfif", "JPEG")
+    page(1).save("box/old.bmp")
+    run("scan", "box", "--known", examples["a1"], "--out", "ranked.csv")
+    found = {row["item"]: row for row in rows(box / "ranked.csv")}
+    assert found["box/web.jfif"]["score"]
+    assert found["box/old.bmp"]["verdict"] == "error"

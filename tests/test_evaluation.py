@@ -8,8 +8,10 @@ from support import refused, run
 
 from samehand import Model
 from samehand.calibration import Trials
-from samehand.comparisons import Comparisons
+from samehand.comparisons import Comparisons, compare_labelled
+from samehand.errors import LimitError
 from samehand.evaluation import evaluate
+from samehand.manifest import Labelled
 
 
 def test_figures_of_a_case_that_can_be_worked_out_by_hand():
@@ -68,3 +70,9 @@ def test_calibrate_refuses_too_little_data(writers, tmp_path):
     few = shutil.copytree(writers, tmp_path / "few", ignore=shutil.ignore_patterns("hand1?"))
     assert "at least 20 writers" in refused("calibrate", few, "--out", tmp_path / "bundle")
     assert not (tmp_path / "bundle").exists()
+
+
+def test_a_list_with_too_many_pairs_is_refused_before_it_is_read(model, tmp_path):
+    rows = [Labelled(tmp_path / f"{n}.png", str(n // 2), str(n)) for n in range(4001)]
+    with pytest.raises(LimitError, match="at most 4,000 images"):
+        compare_labelled(model, rows)

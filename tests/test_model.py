@@ -122,3 +122,8 @@ def test_identify_chooses_among_given_authors(model, examples):
     found = model.identify(examples["a1"], authors)
     assert [candidate.author for candidate in found.candidates] == ["a", "b"]
     assert sum(c.probability for c in found.candidates) + found.none_of_them == pytest.approx(1)
+
+
+def test_a_note_below_a_page_of_print_is_found(model, examples):
+    annotated = encoded(stacked(*[typed(22)] * 6, page(1, 4, lines=5)))
+    assert model.verify(annotated, examples["a1"]).verdict == "same"

@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 import pypdfium2
+import pypdfium2 as pdfium
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -145,3 +146,47 @@ def test_damage_gives_a_page_or_an_error_that_names_the_file(kind, damage):
     except InputError as error:
         outcome = str(error)[:8]
     assert outcome in ({2}, "scan.bin")
+
+
+def saved(pdf):
+    file = io.BytesIO()
+    pdf.save(file)
+    pdf.close()
+    return file.getvalue()
+
+
+def sizes(content):
+    return [(one.width, one.height) for one in read_pages(Document(content))]
+
+
+def test_a_pdf_with_a_damaged_scan_is_not_taken_for_blank():
+    pdf = encoded(page(1), "PDF")
+    start = pdf.index(b"\xff\xd8")
+    with pytest.raises(UnreadableFileError, match="damaged"):
+        [one.grey() for one in read_pages(Document(pdf[:start] + bytes(600) + pdf[start + 600 :]))]
+
+
+def test_a_scan_placed_on_a_smaller_pdf_page_keeps_its_pixels():
+    source, target = pdfium.PdfDocument(encoded(page(1), "PDF")), pdfium.PdfDocument.new()
+    form = source.page_as_xobject(0, target).as_pageobject()
+    form.transform(pdfium.PdfMatrix().scale(0.25, 0.25))
+    sheet = target.new_page(*(side / 4 for side in page(1).size))
+    sheet.insert_obj(form)
+    sheet.gen_content()
+    assert sizes(saved(target)) == [page(1).size]
+
+
+def test_a_huge_pdf_page_without_a_scan_is_within_the_limit():
+    pdf = pdfium.PdfDocument.new()
+    pdf.new_page(3400, 4700)
+    ((width, height),) = sizes(saved(pdf))
+    assert width * height == pytest.approx(50e6, rel=0.01)
+
+
+def test_a_png_with_its_rotation_after_its_pixels():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    png, chunk = encoded(Image.new("L", (300, 100))), b"eXIf" + exif.tobytes()[6:]
+    late = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    for one in read_pages(Document(png[:-12] + late + png[-12:])):
+        assert (one.height, one.width) == one.grey().shape == (300, 100)

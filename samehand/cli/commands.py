@@ -70,10 +70,11 @@ def train(options: Namespace) -> None:
     else:
         recipe = load_recipe(options.recipe, options.set)
         labelled = read_manifest(options.data)
-    if unknown := set(options.without) - {row.source for row in labelled}:
-        raise InputError(f"{options.data}: has no source named {min(unknown)!r}")
-    labelled = [row for row in labelled if row.source not in options.without]
-    calibration = [read_manifest(manifest) for manifest in options.calibrate_on]
+    lists = [labelled, *map(read_manifest, options.calibrate_on)]
+    if unknown := set(options.without) - {row.source for rows in lists for row in rows}:
+        raise InputError(f"no list has a source named {min(unknown)!r}")
+    labelled, *further = ([r for r in rows if r.source not in options.without] for rows in lists)
+    calibration = [rows for rows in further if rows]
     print(json.dumps(train(recipe, labelled, options.out, calibration), indent=1))
 
 

@@ -46,11 +46,8 @@ class DocumentForm(_Form):
     document_region: Region = None
 
 
-class IdentifyForm(DocumentForm):
+class ScoreForm(DocumentForm):
     prior: Prior = None
-
-
-class ScoreForm(IdentifyForm):
     known: list[Sample] = Field([], description="Samples of the hand to look for.")
 
 

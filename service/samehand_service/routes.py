@@ -14,7 +14,7 @@ from samehand.results import Answer, DocumentScore, Identification
 from samehand.table import Table
 from samehand.verdict import PAIR_PRIOR, SCAN_PRIOR
 
-from .forms import DocumentForm, IdentifyForm, ScoreForm, VerifyForm, upload
+from .forms import DocumentForm, ScoreForm, VerifyForm, upload
 from .metrics import VERDICTS, exposition
 
 router = APIRouter()
@@ -70,9 +70,9 @@ def score(
 
 
 @router.post("/v1/identify")
-def identify(form: Annotated[IdentifyForm, _MULTIPART], model: Loaded) -> Identification:
+def identify(form: Annotated[DocumentForm, _MULTIPART], model: Loaded) -> Identification:
     """Which of a `writers` model's hands wrote this document?"""
-    return model.identify(form.document_in("document"), prior=form.prior or PAIR_PRIOR)
+    return model.identify(form.document_in("document"))
 
 
 @router.post("/v1/embed")

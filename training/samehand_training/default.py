@@ -75,12 +75,6 @@ class Default(Recipe):
         return Network(*self._parts(""))
 
     def train(self, job: Job) -> Trained:
-        trained_on = by_writer(job.sheets).keys()
-        for sheets in job.calibration:
-            if seen := trained_on & by_writer(sheets).keys():
-                raise InputError(
-                    f"{min(seen)}: is a writer in both the training and calibration lists"
-                )
         kept, held_out = split_writers(job.sheets, self.held_out)
         encoder, pool, embed, classifier = self._parts(self.embedder.pretrained)
         network = Network(encoder, pool, embed, classifier).to(DEVICE)
@@ -105,7 +99,10 @@ class Default(Recipe):
             table = fit_classifier(classifier, panels)
             figures: dict[str, Any] = {}
             if job.calibration:  # the held-out writers alone may be too few to split again
-                figures["cross_validated"] = list(map(asdict, cross_validate(classifier, panels)))
+                try:
+                    figures["cross_validated"] = [*map(asdict, cross_validate(classifier, panels))]
+                except InputError:
+                    _log.warning("the calibration lists are too small to cross-validate")
         return Trained(network, table, {"held_out_writers": len(by_writer(held_out))} | figures)
 
     def _parts(self, pretrained: str) -> tuple[Encoder, Pool, Embed, PairClassifier]:

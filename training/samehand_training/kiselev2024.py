@@ -203,16 +203,18 @@ class Kiselev(Recipe):
         for sheet in tqdm(sheets, "suspicious pages"):
             features = network.describe(cut(sheet.strokes, self.sampling).pixels)
             chances, _ = network.classify(network.embed(torch.from_numpy(features).to(DEVICE)))
-            found.append((chances.max().item(), str(sheet.label.path), sheet.page))
+            scores = chances.ravel().tolist()
+            best = max(zip(table.look_up(scores).tolist(), scores, strict=True))
+            found.append((*best, str(sheet.label.path), sheet.page))
         return [
             RankedPage(
                 rank=rank,
                 item=item,
                 page=page,
                 region=None,
-                **decide(score, float(table.look_up(score)), SCAN_PRIOR).fields(),
+                **decide(score, log10_lr, SCAN_PRIOR).fields(),
             )
-            for rank, (score, item, page) in enumerate(sorted(found, reverse=True), 1)
+            for rank, (log10_lr, score, item, page) in enumerate(sorted(found, reverse=True), 1)
         ]
 
 

@@ -86,10 +86,7 @@ def _pairs(classifier: PairClassifier, panels: Sequence[Panel]) -> _Pairs:
     for panel in panels:
         trials = panel.trials()
         if not trials.same_count or not trials.different_count:
-            raise InputError(
-                f"the list with {panel.rows[0].path} cannot calibrate: "
-                "it needs two writers or more, one with two documents"
-            )
+            raise InputError(f"the list with {panel.rows[0].path} has too little handwriting")
         for left, right in combinations_with_replacement((panel.wholes, panel.parts), 2):
             chosen = rng.random(trials.same.shape) < _MOST_DIFFERENT / trials.same.size
             places = np.nonzero((trials.same > 0) | (chosen & (trials.different > 0)))

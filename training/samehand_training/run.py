@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import logging
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,16 +15,20 @@ import torch
 
 from samehand.arrays import Pixels
 from samehand.bundle import Origin
+from samehand.calibration import Trials
+from samehand.comparisons import check_count
 from samehand.errors import InputError
 from samehand.fragments import cut
 from samehand.manifest import Labelled
 from samehand.parallel import cores
+from samehand.recalibration import LEAST_TRIALS
 from samehand.table import Table
 from samehand_training.curves import draw_curves
 from samehand_training.network import Network
 from samehand_training.recipe import Job, Recipe, make_recipe
 from samehand_training.sheets import Sheet, read_sheets
 
+_log = logging.getLogger(__name__)
 _PROBES = 16
 
 
@@ -42,6 +48,7 @@ def train(
     calibration: Sequence[Sequence[Labelled]] = (),
 ) -> Mapping[str, Any]:
     """Train into `folder`, going on from its checkpoints, and return the run's figures."""
+    _check_calibration(labelled, calibration)
     _claim(folder, recipe, labelled)
     sheets, *further = (
         read_sheets(rows, folder / "ink", cores()) for rows in (labelled, *calibration)
@@ -49,6 +56,12 @@ def train(
     torch.manual_seed(recipe.seed)
     trained = recipe.train(Job(sheets, further, folder))
 
+    if recipe.kind == "pair" and min(trained.table.log10_lr) > -math.log10(19):
+        _log.warning(
+            "too few writers were calibrated on, or told apart, for any pair to be `different`; "
+            "give %d or more, with two documents each, to --calibrate-on or `samehand calibrate`",
+            LEAST_TRIALS,
+        )
     draw_curves(folder)
     origin = Origin(
         recipe=recipe.method,
@@ -78,6 +91,22 @@ def load_run(folder: Path) -> Run:
     with np.load(folder / "probes.npz") as probes:
         table = Table.model_validate_json((folder / "bins.json").read_bytes())
         return Run(origin, network.eval(), table, list(probes.values()))
+
+
+def _check_calibration(labelled: Sequence[Labelled], lists: Sequence[Sequence[Labelled]]) -> None:
+    """Now, and not after hours of training."""
+    trained_on = {row.writer for row in labelled}
+    for rows in lists:
+        writers = [row.writer for row in rows]
+        if seen := trained_on.intersection(writers):
+            raise InputError(f"{min(seen)}: is a writer in both the training and calibration lists")
+        check_count(len(rows))
+        trials = Trials.of_pairs(writers, [row.document for row in rows])
+        if not trials.same_count or not trials.different_count:
+            raise InputError(
+                f"the list with {rows[0].path} cannot calibrate: "
+                "it needs two writers or more, one with two documents"
+            )
 
 
 def _claim(folder: Path, recipe: Recipe, labelled: Sequence[Labelled]) -> None:
