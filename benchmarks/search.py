@@ -40,7 +40,8 @@ def measure(
             truth = writers[hidden] == writer
             order, verdicts = search(known, hidden)
             precisions.append(average_precision_score(truth, order))
-            from_one.append(average_precision_score(truth, search(known[:1], hidden)[0]))
+            alone = [average_precision_score(truth, search([one], hidden)[0]) for one in known]
+            from_one.append(np.mean(alone))
             said += verdicts
             truths += truth.tolist()
         if precisions:

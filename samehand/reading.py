@@ -20,6 +20,7 @@ anticlockwise to stand upright, and how much is not handwriting.
 TALLY = 5
 
 _TURN_SHARE = 0.6  # of the handwriting must agree: lower turns more lone words the wrong way
+_UPRIGHT_SHARE = 0.75  # must agree afterwards: an unseen script looks upside down either way up
 _PRINT_SHARE = 0.25  # more than this distorts the scale of the writing, so the page is read again
 _SURE = 0.8  # of a fragment's ink: print is seldom misread by so much
 _LEAST_SHARE = 0.04  # of the fragments must be sure: fewer are more often a stamp or an ornament
@@ -64,18 +65,25 @@ def read(strokes: Strokes, sampling: Sampling, describe: Describe) -> Reading | 
         strokes = rest
         fragments, features = look(strokes)
 
-    votes, turns = features[:, : TALLY - 1].sum(axis=0), 0
-    if votes[1:].max() > _TURN_SHARE * votes.sum() and (
-        upright := _measured(np.rot90(strokes.pixels, int(votes.argmax())))
+    votes, turns = _votes(features), 0
+    if votes[1:].max() > _TURN_SHARE and (
+        turned := _measured(np.rot90(strokes.pixels, int(votes.argmax())))
     ):
-        strokes, turns = upright, int(votes.argmax())
-        fragments, features = look(strokes)
+        again = look(turned)
+        if _votes(again[1])[0] > _UPRIGHT_SHARE:
+            strokes, turns, (fragments, features) = turned, int(votes.argmax()), again
 
     written = _handwritten(features) > 0.5
     if written.mean() < 0.5:
         return None
     kept = Fragments(fragments.pixels[written], fragments.boxes[written])
     return Reading(kept, features[written], strokes, turns)
+
+
+def _votes(features: Floats) -> Floats:
+    """The shares of the handwriting that need 0, 1, 2 and 3 quarter turns."""
+    votes: Floats = features[:, : TALLY - 1].sum(axis=0)
+    return votes / (float(votes.sum()) + 1e-6)
 
 
 def _handwritten(features: Floats) -> Floats:

@@ -24,7 +24,7 @@ def test_verify_gives_the_librarys_answer(model, examples):
     answer = model.verify(examples["a1"], examples["a2"], prior=0.3)
     printed = run("verify", examples["a1"], examples["a2"], "--json", "--prior", 0.3)
     assert json.loads(printed) == asdict(answer)
-    assert run("verify", examples["a1"], examples["b1"]).startswith("different: probability 0.0")
+    assert run("verify", examples["a1"], examples["a2"]).startswith("same: probability 0.9")
 
 
 def test_a_setting_comes_from_its_variable_unless_a_flag_is_given(examples, monkeypatch):

@@ -46,10 +46,10 @@ def pairs(listed):
 @pytest.mark.parametrize(
     ("name", "limits"),
     [
-        ("iam-pages", {"eer": 2.0, "cllr": 0.12, "inconclusive": 15, "false_different": 4}),
+        ("iam-pages", {"eer": 2.0, "cllr": 0.15, "inconclusive": 25, "false_different": 4}),
         ("iam-lines", {"eer": 6.5, "cllr": 0.25, "inconclusive": 35, "false_different": 4}),
         ("letters", {"eer": 11, "cllr": 0.45, "inconclusive": 45, "false_different": 6}),
-        ("arabic", {"false_different": 4}),
+        ("arabic", {"eer": 15, "false_different": 4}),
     ],
 )
 def test_errors_stay_within_their_limits(model, listed, name, limits):

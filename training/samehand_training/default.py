@@ -24,7 +24,7 @@ from samehand_training.network import Network, as_ink
 from samehand_training.pairs import PairClassifier
 from samehand_training.panels import Panel, cross_validate, fit_classifier
 from samehand_training.pooling import Embed, Pool, descriptors
-from samehand_training.projections import fit_codebook, fit_embed, round_to_half
+from samehand_training.projections import fit_codebook, fit_embed, fit_familiarity, round_to_half
 from samehand_training.recipe import Job, Recipe, Settings, Trained
 from samehand_training.screen import ScreenCrops, screen_task, seen_by
 from samehand_training.sheets import Sheet, by_writer, split_writers
@@ -90,7 +90,9 @@ class Default(Recipe):
                 [_total(network, half, few) for half in _halves(sheet, rng)]
                 for sheet in tqdm(kept, "pooling", unit="page", mininterval=2)
             ]
-            fit_embed(embed, *map(torch.stack, zip(*halves, strict=True)))
+            originals, redrawn = map(torch.stack, zip(*halves, strict=True))
+            fit_embed(embed, originals, redrawn)
+            fit_familiarity(embed, originals)
             round_to_half(embed)
             # Real second documents teach better than the stand-ins that held-out writers get.
             lists = [[(s.label, s.strokes) for s in sheets] for sheets in job.calibration]

@@ -88,7 +88,7 @@ class Views(NamedTuple):
     amount: Tensor
     """The logarithm of how many cells hold handwriting."""
     familiarity: Tensor
-    """1, less how far the trained view lies outside the directions that training pages span."""
+    """At most 1. Lower outside the directions that training pages span, or if the screen doubts."""
 
     @classmethod
     def of(cls, embeddings: Tensor) -> "Views":
@@ -114,7 +114,9 @@ class Embed(nn.Module):
     def forward(self, totals: Tensor) -> Tensor:
         trained, local = raw_views(totals)
         strangeness = ((trained - self.usual) @ self.unusual).norm(dim=1, keepdim=True)
-        numbers = torch.cat([_cells(totals).log(), 1 - strangeness], dim=1)
+        # The screen is unsure which way up an unseen script goes, which is a second sign of one.
+        doubt = 1 - totals[:, :1] / (totals[:, :TALLY].sum(dim=1, keepdim=True) + 1e-6)
+        numbers = torch.cat([_cells(totals).log(), 1 - strangeness - doubt / 2], dim=1)
         return torch.cat([self.trained(trained), self.local(local), numbers * _SMALL], dim=1)
 
 

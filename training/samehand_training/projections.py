@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from samehand_training.pooling import LOCAL_WIDTH, Damp, Embed, Pool, raw_views
 
 # Of the training pages' variance. Less measures mostly noise, and more takes in ordinary hands.
-_UNUSUAL_SHARE = 0.08
+_UNUSUAL_SHARE = 0.12
 
 
 def fit_codebook(pool: Pool, cells: Tensor, seed: int) -> None:
@@ -30,7 +30,11 @@ def fit_embed(embed: Embed, originals: Tensor, rewritten: Tensor) -> None:
         loud.mean.copy_(both.mean(dim=0))
         _level(loud, both - loud.mean)
         _level(nuisance, loud(first) - loud(second))
-    trained, _ = raw_views(torch.cat([originals, rewritten]))
+
+
+def fit_familiarity(embed: Embed, originals: Tensor) -> None:
+    """Redrawn pages are left out: their made-up pens would make strange writing look usual."""
+    trained, _ = raw_views(originals)
     variances, axes = torch.linalg.eigh(trained.T.cov())
     embed.usual.copy_(trained.mean(dim=0))
     embed.unusual.copy_(axes * (variances.cumsum(dim=0) < _UNUSUAL_SHARE * variances.sum()))
