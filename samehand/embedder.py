@@ -11,10 +11,10 @@ from samehand.bundle import Description
 from samehand.embedding import Embedding, PageEmbedding, RegionEmbedding
 from samehand.errors import InputError, ModelMismatchError, UnreadableFileError, explain
 from samehand.fragments import regions
-from samehand.ink import find_strokes
+from samehand.ink import Strokes, find_strokes
 from samehand.pages import Box, Document, Page, open_pages, opened
 from samehand.parallel import on_threads
-from samehand.reading import Describe, Reading, read
+from samehand.reading import Describe, Reading, read_any_way_up
 from samehand.runtime import Head
 from samehand.sources import Source, as_document
 
@@ -45,11 +45,17 @@ class Embedder:
 
     def read(self, page: Page) -> Reading | str:
         """The page's handwriting, or why it has none."""
-        with self._decoding:
-            strokes = find_strokes(page)
-        if strokes is None:
+
+        def find(turns: int) -> Strokes | None:
+            with self._decoding:
+                return find_strokes(page, turns)
+
+        if (strokes := find(0)) is None:
             return BLANK
-        return read(strokes, self._model.preprocessing, self._describe) or NOT_HANDWRITING
+        sampling = self._model.preprocessing
+        return (
+            read_any_way_up(strokes, lambda: find(1), sampling, self._describe) or NOT_HANDWRITING
+        )
 
     def _fresh(self, document: Document, keep_going: bool) -> Embedding:
         with open_pages(document) as file:

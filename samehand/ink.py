@@ -32,11 +32,18 @@ class Strokes:
         return resize(self.pixels, min(spacing_px / self.spacing_px, most))
 
 
-def find_strokes(page: Page) -> Strokes | None:
-    """Return the page's ink and the scale of its writing, or None if it is blank."""
+def find_strokes(page: Page, turns: int = 0) -> Strokes | None:
+    """Return the page's ink and the scale of its writing, or None if it is blank.
+
+    The page first gets `turns` quarter turns anticlockwise.
+    """
+
+    def decode(reduction: int) -> Pixels:
+        return np.ascontiguousarray(np.rot90(page.grey(reduction), turns))
+
     area = page.box.w * page.box.h
     reduction = 2 ** max(int(math.log(area / _DECODE_PIXELS, 4)), 0)
-    grey = page.grey(reduction)
+    grey = decode(reduction)
     survey = resize(grey, min(math.sqrt(_SURVEY_PIXELS / grey.size), 1))
     negative = is_negative(survey)
 
@@ -53,7 +60,7 @@ def find_strokes(page: Page) -> Strokes | None:
         spacing_px = strokes.spacing_px * math.sqrt(grey.size / strokes.pixels.size)
         while spacing_px < _SMALLEST_SPACING_PX and reduction > 1 and 4 * grey.size < _MAX_PIXELS:
             reduction, spacing_px = reduction // 2, spacing_px * 2
-            grey = page.grey(reduction)
+            grey = decode(reduction)
         wanted_px = float(np.clip(spacing_px, _SMALLEST_SPACING_PX, _CLEAN_SPACING_PX))
         scale = min(wanted_px / spacing_px, math.sqrt(_MAX_PIXELS / grey.size))
         strokes = measure(resize(grey, scale), spacing_px * scale)

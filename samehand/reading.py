@@ -1,7 +1,7 @@
 """Ink to the features of its handwriting, turned upright and with print left out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -45,8 +45,24 @@ class Reading:
         return shares
 
 
+def read_any_way_up(
+    strokes: Strokes, on_its_side: Callable[[], Strokes | None], how: Sampling, describe: Describe
+) -> Reading | None:
+    """`on_its_side` finds the ink again after a quarter turn: sideways, its scale is far off."""
+    reading = read(strokes, how, describe)
+    if reading:
+        sideways = _votes(reading.features)[1::2].sum() > _TURN_SHARE
+    else:  # strokes lie closer along a line than across the lines
+        sideways = (stroke_spacing(strokes.pixels.T) or np.inf) < strokes.spacing_px
+    if sideways and (turned := on_its_side()):
+        again = read(turned, how, describe)
+        if again and _votes(again.features)[0] > _UPRIGHT_SHARE:
+            return replace(again, turns=again.turns + 1)
+    return reading
+
+
 def read(strokes: Strokes, sampling: Sampling, describe: Describe) -> Reading | None:
-    """Return None if none of the ink is handwriting."""
+    """For ink that is upright or upside down. Return None if none of it is handwriting."""
 
     def look(ink: Strokes, how: Sampling = sampling) -> tuple[Fragments, Floats]:
         fragments = cut(ink, how)
@@ -65,13 +81,12 @@ def read(strokes: Strokes, sampling: Sampling, describe: Describe) -> Reading | 
         strokes = rest
         fragments, features = look(strokes)
 
-    votes, turns = _votes(features), 0
-    if votes[1:].max() > _TURN_SHARE and (
-        turned := _measured(np.rot90(strokes.pixels, int(votes.argmax())))
-    ):
+    turns = 0
+    if _votes(features)[2] > _TURN_SHARE:
+        turned = Strokes(np.ascontiguousarray(np.rot90(strokes.pixels, 2)), strokes.spacing_px)
         again = look(turned)
         if _votes(again[1])[0] > _UPRIGHT_SHARE:
-            strokes, turns, (fragments, features) = turned, int(votes.argmax()), again
+            strokes, turns, (fragments, features) = turned, 2, again
 
     written = _handwritten(features) > 0.5
     if written.mean() < 0.5:

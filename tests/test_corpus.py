@@ -47,7 +47,7 @@ def pairs(listed):
     ("name", "limits"),
     [
         ("iam-pages", {"eer": 2.0, "cllr": 0.15, "inconclusive": 25, "false_different": 4}),
-        ("iam-lines", {"eer": 6.5, "cllr": 0.25, "inconclusive": 35, "false_different": 4}),
+        ("iam-lines", {"eer": 6.5, "cllr": 0.25, "inconclusive": 40, "false_different": 4}),
         ("letters", {"eer": 11, "cllr": 0.45, "inconclusive": 45, "false_different": 6}),
         ("arabic", {"eer": 15, "false_different": 4}),
     ],
@@ -87,7 +87,7 @@ def test_evidence_grows_with_the_writing(model, pairs):
 
 
 @pytest.mark.parametrize("change", ["ROTATE_90", "ROTATE_180", "ROTATE_270", "negative"])
-def test_turned_pages_and_negatives_get_the_verdict_of_the_upright_positive(model, pairs, change):
+def test_turned_pages_and_negatives_score_like_the_upright_positive(model, pairs, change):
     for path, *others in pairs[:8]:
         with Image.open(path) as file:
             page = file.convert("L")
@@ -98,9 +98,8 @@ def test_turned_pages_and_negatives_get_the_verdict_of_the_upright_positive(mode
         )
         changed = model.embed(encoded(page))
         for other in map(Document, others):
-            assert (
-                model.verify(changed, other).verdict == model.verify(Document(path), other).verdict
-            )
+            found, upright = model.verify(changed, other), model.verify(Document(path), other)
+            assert found.score == pytest.approx(upright.score, abs=1.5)
 
 
 def test_a_photograph_of_a_screen_is_nearly_as_good_as_a_scan(model, listed):

@@ -128,3 +128,12 @@ def test_identify_chooses_among_given_authors(model, examples):
 def test_a_note_below_a_page_of_print_is_found(model, examples):
     annotated = encoded(stacked(*[typed(22)] * 6, page(1, 4, lines=5)))
     assert model.verify(annotated, examples["a1"]).verdict == "same"
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_regions_of_a_turned_page_lie_on_its_writing(model, turns):
+    sheet = np.rot90(stacked(page(1), Image.new("L", (1000, 700), 240)), turns)
+    (found,) = model.embed(encoded(Image.fromarray(sheet))).pages
+    assert found.regions
+    for x, y, w, h in (region.box for region in found.regions):
+        assert (sheet[y : y + h, x : x + w] < 128).mean() > 0.04
