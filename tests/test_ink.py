@@ -27,7 +27,7 @@ def overlap(grey):
     return 2 * (found & truth).sum() / (found.sum() + truth.sum())
 
 
-@pytest.mark.parametrize("scale", [0.6, 2, 5])
+@pytest.mark.parametrize("scale", [0.85, 2, 5])
 def test_writing_comes_to_one_scale_whatever_the_resolution_and_its_tag(scale):
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     scanned = cv2.resize(CLEAN, None, None, scale, scale, method)

@@ -39,7 +39,7 @@ def test_an_author_model(writers, tmp_path):
         own, other = (post(client, "/v1/score", document=unseen(hand)).json() for hand in (0, 1))
         assert own["probability"] > other["probability"]
         (first,) = own["pages"]
-        assert first["score"] == max(region["score"] for region in first["regions"])
+        assert first["probability"] == max(region["probability"] for region in first["regions"])
         wrong = post(client, "/v1/verify", a=unseen(0), b=unseen(1))
         assert (wrong.status_code, wrong.json()["code"]) == (422, "wrong_model_kind")
 
