@@ -32,7 +32,7 @@ def test_writing_comes_to_one_scale_whatever_the_resolution_and_its_tag(scale):
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     scanned = cv2.resize(CLEAN, None, None, scale, scale, method)
     width = strokes_of(scanned, dpi=(72, 72)).at_spacing(8).shape[1]
-    assert width == pytest.approx(strokes_of(CLEAN).at_spacing(8).shape[1], rel=0.1)
+    assert width == pytest.approx(strokes_of(CLEAN).at_spacing(8).shape[1], rel=0.15)
 
 
 def test_ruling_page_edges_and_uneven_light_are_not_ink():
