@@ -7,7 +7,7 @@ exclude:
   - __pycache__/
 python:
   lock_packages: false  # a lock would name the builder's package index
-  packages:  # those of pyproject.toml; a test keeps them equal
+  packages:  # those of pyproject.toml, then its `dask` extra; a test keeps them equal
     - "alembic>=1.13"
     - "bentoml==1.4.40"
     - "fastapi>=0.115"
@@ -30,3 +30,4 @@ python:
     - "scipy>=1.12"
     - "sqlalchemy>=2.0.30"
     - "tqdm>=4.66"
+    - "dask[distributed]>=2025.1"

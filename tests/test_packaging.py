@@ -70,4 +70,5 @@ def test_the_service_runs_from_the_built_bento(bin_, repository, examples, tmp_p
 def test_the_bento_has_the_packages_dependencies():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     bento = yaml.safe_load((ROOT / "bentofile.yaml").read_text())
-    assert bento["python"]["packages"] == project["dependencies"]
+    dask = project["optional-dependencies"]["dask"]  # one image serves as a worker too
+    assert bento["python"]["packages"] == project["dependencies"] + dask

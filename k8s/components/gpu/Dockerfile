@@ -1,0 +1,7 @@
+# The service's image, with the CUDA and cuDNN libraries. The driver comes from the node.
+ARG IMAGE=samehand:0.1.0
+FROM $IMAGE
+USER root
+RUN uv pip install --no-cache 'onnxruntime-gpu[cuda,cudnn]'
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER bentoml
