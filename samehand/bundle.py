@@ -71,17 +71,24 @@ class Bundle:
             ) from None
         except ValidationError as error:
             raise BundleError(f"{file}: {explain(error)}") from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise BundleError(f"{file}: is not JSON ({error})") from None
         if description.id != _content_id(description, description.checksums):
             raise BundleError(f"{file}: was changed after it was written")
         return cls(file.parent, description)
 
     def graph(self, precision: Precision) -> onnx.ModelProto:
-        return onnx.load_from_string(self._read(GRAPHS[precision]))
+        content = self._read(GRAPHS[precision])
+        try:
+            return onnx.load_from_string(content)
+        except Exception:  # protobuf's error, which onnx does not export
+            raise BundleError(f"{self.folder / GRAPHS[precision]}: is not an ONNX file") from None
 
     def table(self) -> Table:
-        return Table.model_validate_json(self._read(_BINS))
+        try:
+            return Table.model_validate_json(self._read(_BINS))
+        except ValidationError as error:
+            raise BundleError(f"{self.folder / _BINS}: {explain(error)}") from None
 
     def _read(self, name: str) -> bytes:
         try:

@@ -3,14 +3,16 @@
 import ctypes
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 import numpy as np
 
 from samehand import graph
 from samehand.arrays import Floats, Pixels
-from samehand.bundle import Bundle, Precision
-from samehand.errors import DeviceError
+from samehand.bundle import GRAPHS, Bundle, Description, Precision
+from samehand.errors import BundleError, DeviceError
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at the import
 import onnxruntime
@@ -23,6 +25,9 @@ _log = logging.getLogger(__name__)
 _CPU_STEP_PIXELS = 100_000  # few enough for a step's activations to stay in the cache
 _CUDA_STEP_PIXELS = 4_000_000
 _STEP_PAIRS = 250_000  # each takes about 200 bytes while it is scored
+_MOST_FEATURE = 1e30  # so that a document's features add up within float32
+_MOST_HALF = 65504  # embeddings are kept as float16
+_MOST_LOG10_LR = 300  # so that the ratio itself is a float
 
 
 def open_session(model: bytes, *, cuda: bool = False, threads: int = 1) -> Any:
@@ -31,8 +36,34 @@ def open_session(model: bytes, *, cuda: bool = False, threads: int = 1) -> Any:
     options.log_severity_level = 4  # failures are raised, and reported once by the caller
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # TF32 would make an answer depend on the batch that it was computed in.
-    providers = [("CUDAExecutionProvider", {"use_tf32": 0})] if cuda else []
-    return onnxruntime.InferenceSession(model, options, [*providers, "CPUExecutionProvider"])
+    providers: list[Any] = [("CUDAExecutionProvider", {"use_tf32": 0})] if cuda else []
+    providers += ["CPUExecutionProvider"]
+    # Falling back from the CPU to the CPU would only print a banner.
+    return onnxruntime.InferenceSession(model, options, providers, enable_fallback=cuda)
+
+
+@contextmanager
+def _on_trial(bundle: Bundle, precision: Precision) -> Iterator[None]:
+    """Around a graph's loading and first run, so that a bad one fails then and not on a page."""
+    try:
+        yield
+    except (BundleError, MemoryError):
+        raise
+    except Exception as error:  # the errors of onnx and onnxruntime have no common base
+        file = bundle.folder / GRAPHS[precision]
+        raise BundleError(f"{file}: does not run ({str(error).strip()})") from error
+
+
+def _expect(shape: tuple[int, ...], *arrays: Floats) -> None:
+    for array in arrays:
+        if array.shape != shape or array.dtype != np.float32:
+            raise ValueError(f"it gives {array.dtype} {array.shape}, not float32 {shape}")
+
+
+def _bounded(values: Floats, most: float) -> Floats:
+    if not (np.abs(values) <= most).all():
+        raise BundleError("the model gives numbers that are out of range; its weights are damaged")
+    return values
 
 
 class Engine(Protocol):
@@ -59,19 +90,19 @@ class Describer:
     ) -> None:
         if device not in get_args(Device):
             raise DeviceError(f"the device must be auto, cpu or cuda, not {device!r}")
-        sampling = bundle.description.preprocessing
-        self._pixels = sampling.height * sampling.width
         if device == "cuda" or (device == "auto" and _has_cuda_driver()):
             try:
                 self._start(bundle, "cuda", precision or "float", threads)
-                self(np.zeros((1, sampling.height, sampling.width), np.uint8))
                 return
+            except BundleError:
+                raise
             except Exception as error:  # onnxruntime's errors have no common base
                 problem = f"CUDA does not work here: {str(error).strip()}"
                 if device == "cuda":
                     raise DeviceError(problem) from None
                 _log.warning("%s. Using the CPU.", problem)
-        self._start(bundle, "cpu", precision or "int8", threads)
+        with _on_trial(bundle, precision or "int8"):
+            self._start(bundle, "cpu", precision or "int8", threads)
 
     def _start(self, bundle: Bundle, device: str, precision: Precision, threads: int) -> None:
         cuda = device == "cuda"
@@ -87,11 +118,15 @@ class Describer:
             raise DeviceError("its libraries did not load; install samehand's `cuda` extra")
         self.device, self.precision = device, precision
         budget = _CUDA_STEP_PIXELS if cuda else threads * _CPU_STEP_PIXELS
-        self._step = max(budget // self._pixels, 1)
+        height, width = bundle.description.preprocessing.shape
+        self._step = max(budget // (height * width), 1)
+        (features,) = self._session.run(None, {"fragments": np.zeros((2, height, width), np.uint8)})
+        _expect((2, self._session.get_outputs()[0].shape[1]), features)
 
     def __call__(self, fragments: Pixels) -> Floats:
         steps = np.split(fragments, range(self._step, len(fragments), self._step))
-        return np.concatenate([self._session.run(None, {"fragments": step})[0] for step in steps])
+        found = [self._session.run(None, {"fragments": step})[0] for step in steps]
+        return _bounded(np.concatenate(found), _MOST_FEATURE)
 
 
 def _has_cuda_driver() -> bool:
@@ -108,11 +143,22 @@ class Head:
         whole = bundle.graph("int8")
         self._scoring = graph.COMPARE if bundle.description.kind == "pair" else graph.CLASSIFY
         stages = (graph.EMBED, self._scoring, graph.CALIBRATE)
-        self._sessions = {stage: open_session(graph.extract(whole, stage)) for stage in stages}
-        self.dimensions: int = self._sessions[graph.EMBED].get_outputs()[0].shape[1]
+        with _on_trial(bundle, "int8"):
+            self._sessions = {stage: open_session(graph.extract(whole, stage)) for stage in stages}
+            self.dimensions: int = self._sessions[graph.EMBED].get_outputs()[0].shape[1]
+            self._try_out(bundle.description)
+
+    def _try_out(self, model: Description) -> None:
+        features = self._sessions[graph.EMBED].get_inputs()[0].shape[1]
+        (vectors,) = self._run(graph.EMBED, np.ones((3, features)))
+        _expect((3, self.dimensions), vectors)
+        sides = [vectors, vectors[:2]] if model.kind == "pair" else [vectors]
+        columns = {"pair": 2, "author": 1, "writers": len(model.hands)}[model.kind]
+        found = self._run(self._scoring, *sides)
+        _expect((3, columns), *found, *self._run(graph.CALIBRATE, *found))
 
     def embed(self, totals: Floats) -> Floats:
-        return self._run(graph.EMBED, totals)[0]
+        return _bounded(self._run(graph.EMBED, totals)[0], _MOST_HALF)
 
     def score(self, *embeddings: Floats) -> tuple[Floats, Floats]:
         """Scores and familiarity: of each left with each right, or with each of the fixed hands."""
@@ -125,7 +171,7 @@ class Head:
 
     def calibrate(self, score: Floats, familiarity: Floats) -> Floats:
         """Matrices of scores and familiarity to log10 likelihood ratios."""
-        return self._run(graph.CALIBRATE, score, familiarity)[0]
+        return _bounded(self._run(graph.CALIBRATE, score, familiarity)[0], _MOST_LOG10_LR)
 
     def _run(self, stage: graph.Stage, *arrays: Floats) -> list[Floats]:
         floats = (np.asarray(array, np.float32) for array in arrays)
