@@ -74,7 +74,7 @@ def _from_csv(manifest: Path) -> Iterator[Labelled]:
             if not cells.get(column):
                 raise InputError(f"{manifest}, line {line}: has no {column}")
         path = manifest.parent / cells["path"].replace("\\", "/")
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 (`Path` raises for a name that is too long)
             raise InputError(f"{manifest}, line {line}: there is no file {path}")
         document = cells.get("document") or cells["path"]
         yield Labelled(path, cells["writer"], document, cells.get("source", ""))

@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
+from samehand.errors import LimitError
 from samehand.pages import Box, Document
 
 _PASSWORD = re.compile(r"^([^/]*//)[^/?#]*@")
+_MOST_LEVELS = 200
 
 
 class Item(NamedTuple):
@@ -35,6 +38,15 @@ class Item(NamedTuple):
         left, top = box.x * w // width, box.y * h // height
         right, bottom = (box.x + box.w) * w // width, (box.y + box.h) * h // height
         return Box(x + left, y + top, max(right - left, 1), max(bottom - top, 1))
+
+
+def check_depth(root: Any, children: Callable[[Any], Iterable[Any]], name: str) -> None:
+    """A deeper tree would overflow the stack, or take quadratic time to search."""
+    level = [root]
+    for _ in range(_MOST_LEVELS):
+        if not (level := [child for node in level for child in children(node)]):
+            return
+    raise LimitError(f"{name}: is nested deeper than the limit of {_MOST_LEVELS} levels")
 
 
 def is_url(text: str) -> bool:

@@ -12,7 +12,7 @@ from typing import IO, Any
 from samehand.catalogue import export, iiif, mets
 from samehand.catalogue.export import Columns
 from samehand.catalogue.fetch import Fetcher
-from samehand.catalogue.item import Item, Origin, is_url, linked
+from samehand.catalogue.item import Item, Origin, check_depth, is_url, linked
 from samehand.errors import InputError, LimitError, UnreadableFileError
 from samehand.pages import opened
 from samehand.parallel import on_threads
@@ -194,4 +194,10 @@ def _json(file: IO[bytes], name: str) -> dict[str, Any]:
         raise UnreadableFileError(f"{name}: is not valid JSON ({error})") from None
     if not isinstance(node, dict):
         raise UnreadableFileError(f"{name}: is JSON, but not a IIIF manifest or collection")
+    check_depth(node, _containers, name)
     return node
+
+
+def _containers(node: dict[str, Any] | list[Any]) -> list[Any]:
+    values = node.values() if isinstance(node, dict) else node
+    return [value for value in values if isinstance(value, (dict, list))]

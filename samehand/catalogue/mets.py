@@ -6,7 +6,7 @@ from typing import IO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from samehand.catalogue.item import Item, Origin
+from samehand.catalogue.item import Item, Origin, check_depth
 from samehand.decoders import SUFFIXES
 from samehand.errors import InputError
 
@@ -22,6 +22,7 @@ def pages(file: IO[bytes], origin: Origin) -> list[Item]:
         root = ElementTree.parse(file).getroot()
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{origin.name}: is not well-formed XML ({error})") from None
+    check_depth(root, iter, origin.name)
     # It may be wrapped, as in an answer of OAI-PMH.
     documents = [node for node in root.iter() if node.tag.rpartition("}")[2] == "mets"]
     if not documents:

@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import IO, Annotated
 
@@ -22,6 +22,9 @@ FORMAT = 1
 
 _INDEX = "authors.json"
 _MOST_SWELLING = 200  # scans hardly compress, so an archive that swells more is a bomb
+_METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED  # `zipfile` unpacks the others without a bound
+# The times that every platform can turn from seconds back into dates.
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1970, 3000))
 
 
 class _Sample(BaseModel):
@@ -30,7 +33,7 @@ class _Sample(BaseModel):
     name: str
     page: Annotated[int, Field(ge=1, le=MAX_PAGES)] | None
     region: Box | None
-    created: datetime
+    created: Annotated[datetime, Field(ge=_EARLIEST, le=_LATEST)]
 
 
 class _Author(BaseModel):
@@ -87,6 +90,8 @@ def import_authors(authors: Authors, file: IO[bytes], name: str) -> list[Importe
                 budget -= (length := archive.getinfo(member).file_size)
                 if length > MAX_FILE_BYTES or budget < 0:
                     raise LimitError(f"{name}: {member} is larger than the limit")
+                if archive.getinfo(member).compress_type not in _METHODS:
+                    raise UnreadableFileError(f"{name}: {member} must be stored or deflated")
                 with archive.open(member) as packed:
                     return packed.read(length)
 
@@ -108,6 +113,7 @@ def import_authors(authors: Authors, file: IO[bytes], name: str) -> list[Importe
     except (
         zipfile.BadZipFile,
         zlib.error,
+        OverflowError,
         KeyError,
         ValueError,
         EOFError,
