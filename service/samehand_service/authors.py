@@ -15,10 +15,12 @@ from samehand.store.hands import Hands
 from samehand.store.records import Author, AuthorSummary, Enrolment, Sample
 
 from .context import Parts
-from .downloads import download
+from .downloads import download, offered
 from .forms import MULTIPART, ArchiveForm, SamplesForm
 
 router = APIRouter(prefix="/v1")
+
+_BYTES, _ZIP = "application/octet-stream", "application/zip"
 
 
 class NewAuthor(BaseModel):
@@ -76,12 +78,16 @@ def read_sample(author: str, sample: str, parts: Parts) -> Sample:
     raise NotFoundError(f"{author!r} has no sample {sample!r}", "sample")
 
 
-@router.get("/authors/{author}/samples/{sample}/original", response_class=Response)
+@router.get(
+    "/authors/{author}/samples/{sample}/original",
+    response_class=Response,
+    responses=offered(_BYTES),
+)
 def read_original(author: str, sample: str, parts: Parts) -> Response:
     """The file as it was enrolled."""
     content = content_of(Authors(parts.store).original(author, sample))
     headers = {"X-Content-Type-Options": "nosniff"}
-    return Response(content, headers=headers, media_type="application/octet-stream")
+    return Response(content, headers=headers, media_type=_BYTES)
 
 
 @router.delete("/authors/{author}/samples/{sample}", status_code=204)
@@ -89,13 +95,11 @@ def remove_sample(author: str, sample: str, parts: Parts) -> None:
     Authors(parts.store).remove_samples(author, [sample])
 
 
-@router.get("/authors.zip", response_class=Response)
+@router.get("/authors.zip", response_class=Response, responses=offered(_ZIP))
 def export(parts: Parts, author: Annotated[list[str] | None, Query()] = None) -> Response:
     """These authors with their samples; by default, all."""
     authors = Authors(parts.store)
-    return download(
-        lambda file: export_authors(authors, author or [], file), "application/zip", "authors.zip"
-    )
+    return download(lambda file: export_authors(authors, author or [], file), _ZIP, "authors.zip")
 
 
 @router.post("/authors.zip")

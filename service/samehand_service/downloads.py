@@ -3,11 +3,16 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import IO
+from typing import IO, Any
 
 from fastapi.responses import StreamingResponse
 
 _CHUNK_BYTES = 1 << 18
+
+
+def offered(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`, for the files that it answers with."""
+    return {200: {"content": {media_type: {} for media_type in media_types}}}
 
 
 def download(

@@ -17,7 +17,7 @@ from samehand.store.records import Job, ScanRequest, State, author_id
 from samehand.verdict import SCAN_PRIOR
 
 from .context import OperatorsPrior, Parts
-from .downloads import download
+from .downloads import download, offered
 from .forms import MULTIPART, ScanForm
 
 router = APIRouter(prefix="/v1/scans")
@@ -106,7 +106,7 @@ def remove_scan(scan: str, parts: Parts) -> None:
     Jobs(parts.store).remove(scan)
 
 
-@router.get("/{scan}/results", response_model=Results)
+@router.get("/{scan}/results", response_model=Results, responses=offered("text/csv", _ANNOTATIONS))
 def read_results(
     scan: str, chosen: Annotated[Selection, Query()], parts: Parts, request: Request
 ) -> Results | Response:
