@@ -16,6 +16,7 @@ from cluster import running, tool, unavailable
 from support import BIN, ROOT, until
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/sys", "/etc/ld.so.cache", sys.base_prefix)
+_IMPORTED_LATER = "distributed.cli.dask_worker, dask.array, alembic.command, uvicorn"
 
 
 class Image:
@@ -26,7 +27,10 @@ class Image:
             shutil.copytree(ROOT / name, folder / "source" / name)
         shutil.copy(ROOT / "bentofile.yaml", folder / "source")
         variables = os.environ | {"BENTOML_HOME": str(folder), "BENTOML_DO_NOT_TRACK": "true"}
+        # The image's packages come with bytecode. Without it a pod takes three times as long.
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
         subprocess.check_call([BIN / "bentoml", "build"], cwd=folder / "source", env=variables)
+        subprocess.check_call([sys.executable, "-c", f"import {_IMPORTED_LATER}"], env=variables)
         (dockerfile,) = folder.glob("bentos/samehand/*/env/docker/Dockerfile")
         self.bento, self.variables = dockerfile.parents[2], {}
         known = {"PATH": "/usr/bin:/bin"}

@@ -177,11 +177,14 @@ def test_the_pods_of_dask_prometheus_and_a_bundle_work_together(image, examples,
     objects = combined(tmp_path, "prometheus", "dask", "bundle")
     deployments = [o for o in objects if o["kind"] == "Deployment"]
     bundle = shutil.copytree(DEFAULT, tmp_path / "bundle")
+    description = json.loads((bundle / "bundle.json").read_text())
+    (bundle / "bundle.json").write_text(json.dumps(description | {"recipe": "from-the-claim"}))
     services = [o["metadata"]["name"] for o in objects if o["kind"] == "Service"]
     claims = {"samehand-bundle": bundle}
     with Node(image, tmp_path, secrets=SECRETS, claims=claims, services=services) as node:
         node.start(*deployments)
         assert all(node.passes(container_of(d), probe) for d in deployments for probe in PROBES)
+        assert "from-the-claim" in node.curl(3000, "/v1/model", *bearer(KEY))[1]
 
         (endpoint,) = find(objects, "ServiceMonitor")["spec"]["endpoints"]
         secret = endpoint["authorization"]["credentials"]

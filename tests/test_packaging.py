@@ -16,6 +16,14 @@ def call(*command, **options):
     return subprocess.check_output(command, text=True, **options)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def bytecode():
+    """Each module is compiled when it is first imported, not at installation or at every start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        yield
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """The working tree as one commit, so that edits are tested before they are committed."""

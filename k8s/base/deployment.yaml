@@ -17,6 +17,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false  # the Service would set SAMEHAND_PORT to tcp://...
+      shareProcessNamespace: true  # so that process 1 is one that reaps orphaned decoders
       terminationGracePeriodSeconds: 120  # the preStop pause, the drain, and handing over a job
       securityContext:
         runAsNonRoot: true
