@@ -10,7 +10,7 @@ bento: .venv-serve/installed
 	BENTOML_DO_NOT_TRACK=true .venv-serve/bin/bentoml build
 
 test: .venv/installed
-	.venv/bin/pytest $(ARGS)
+	.venv/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

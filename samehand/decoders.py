@@ -3,19 +3,19 @@
 import math
 import os
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from samehand.arrays import Pixels
-from samehand.errors import LimitError, UnreadableFileError
+from samehand.errors import LimitError, SamehandError, UnreadableFileError
 
 MAX_PIXELS = 250_000_000
 MAX_PAGES = 5_000
-TOO_LARGE = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".pdf"}
     | {".jp2", ".j2k", ".j2c", ".jpx", ".jpf"}
@@ -27,10 +27,22 @@ _PNG_TAIL_BYTES = 1 << 17  # twice the largest EXIF block
 _VECTOR_PDF_DPI = 300
 _VECTOR_PDF_PIXELS = 50_000_000  # some programs write a point for each pixel of a scan
 _PDFIUM = threading.RLock()  # PDFium is not thread-safe, even across documents
+_BAND_PIXELS = 1 << 22  # made grey at once, since that takes several copies
+_KEPT_PIXELS = 1 << 24  # of a TIFF page that may stay in memory until the next
 
-# Pillow's own guard is process-wide and stops at 179 megapixels, below real archive scans.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+class Limits(NamedTuple):
+    pixels: int = MAX_PIXELS
+    """Of a page."""
+    pages: int = MAX_PAGES
+    """Of a file."""
+
+    def check(self, width: int, height: int) -> None:
+        if width * height > self.pixels:
+            raise LimitError(f"{self.too_large()} ({width} x {height})")
+
+    def too_large(self) -> str:
+        return f"is larger than the limit of {self.pixels / 10**6:g} megapixels"
 
 
 class Reader(NamedTuple):
@@ -41,52 +53,70 @@ class Reader(NamedTuple):
     """A page's pixels, by its index and a reduction."""
 
 
-def check_pixels(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise LimitError(f"{TOO_LARGE} ({width} x {height})")
+@contextmanager
+def explained(limits: Limits) -> Iterator[None]:
+    """Turns what a decoder raises into an error for the user."""
+    try:
+        yield
+    except (SamehandError, MemoryError):
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise LimitError(limits.too_large()) from None
+    except UnidentifiedImageError:
+        raise UnreadableFileError(
+            "is not a JPEG, PNG, TIFF, JPEG 2000, WebP or PDF file, "
+            "or is truncated or damaged in its header"
+        ) from None
+    except Exception as error:  # decoders report damage with almost any type
+        cause = getattr(error, "strerror", None) or f"is truncated or damaged ({error})"
+        raise UnreadableFileError(cause) from error
 
 
 @contextmanager
-def open_reader(file: IO[bytes]) -> Iterator[Reader]:
+def open_reader(file: IO[bytes], limits: Limits) -> Iterator[Reader]:
+    # Pillow's own guard is process-wide and stops at 179 megapixels, below real archive scans.
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.pixels)
     head = file.read(1024)
     file.seek(0)
     if not head:
         raise UnreadableFileError("the file is empty")
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
-        with _pdf_reader(file) as reader:
+        with _pdf_reader(file, limits) as reader:
             yield reader
     else:
-        yield _image_reader(file)
+        yield _image_reader(file, limits)
 
 
-def _image_reader(file: IO[bytes]) -> Reader:
-    first = Image.open(file, formats=_FORMATS)
+def _image_reader(file: IO[bytes], limits: Limits) -> Reader:
+    tiff: Image.Image | None = Image.open(file, formats=_FORMATS)
     # Further frames of other formats are previews, depth maps or animation, not pages.
-    frames = _tiff_pages(first) if first.format == "TIFF" else [0]
+    tiff = tiff if tiff and tiff.format == "TIFF" else None
+    frames = _tiff_pages(tiff, limits.pages) if tiff else [0]
 
     def select(index: int) -> Image.Image:
-        if first.format != "TIFF":  # these can be set to a reduction only once
-            return Image.open(file, formats=_FORMATS)
-        first.seek(frames[index])
-        return first
+        """Anew where that is cheap: an image keeps its pixels, and takes a reduction only once."""
+        if tiff:
+            tiff.seek(frames[index])
+            if math.prod(tiff.size) <= _KEPT_PIXELS:
+                return tiff
+        image = Image.open(file, formats=_FORMATS)
+        image.seek(frames[index])
+        return image
 
-    def exif_of(image: Image.Image) -> Image.Exif:
-        """A PNG may have it after its pixels, and Pillow would decode those even if it has none."""
-        if image.format == "PNG":
-            check_pixels(*image.size)
-            file.seek(max(file.seek(0, os.SEEK_END) - _PNG_TAIL_BYTES, 0))
-            if b"eXIf" in file.read():
-                return select(0).getexif()
-        return Image.Image.getexif(image)
+    def orientation(image: Image.Image) -> Any:
+        if tiff:  # Pillow turns a TIFF by itself
+            return None
+        late = _late_exif(file) if image.format == "PNG" else None
+        return (late or Image.Image.getexif(image)).get(ExifTags.Base.Orientation)
 
     def size(index: int) -> tuple[int, int]:
         image = select(index)
-        exif = exif_of(image) if image.format != "TIFF" else {}  # Pillow turns a TIFF by itself
-        return image.size[::-1] if exif.get(ExifTags.Base.Orientation) in _SIDEWAYS else image.size
+        return image.size[::-1] if orientation(image) in _SIDEWAYS else image.size
 
     def decode(index: int, reduction: int) -> Pixels:
         image: Any = select(index)
-        longest = max(image.size)
+        longest, turn = max(image.size), orientation(image)
         image.draft("L", tuple(max(side // reduction, 1) for side in image.size))
         if image.format == "JPEG2000" and reduction > 1:
             image.reduce = reduction.bit_length() - 1
@@ -94,33 +124,64 @@ def _image_reader(file: IO[bytes]) -> Reader:
                 image.load()
             except OSError:  # fewer resolution levels, or a size that Pillow rounds wrongly
                 image = select(index)
-        ImageOps.exif_transpose(image, in_place=True)
         grey = _to_grey(image)
+        del image
+        if turn in range(2, 9):
+            grey.info.clear()
+            grey.getexif()[ExifTags.Base.Orientation] = turn
+            ImageOps.exif_transpose(grey, in_place=True)
         left = round(reduction * max(grey.size) / longest)
-        return np.asarray(grey.reduce(left) if left > 1 else grey)
+        return np.asarray(Image.Image.reduce(grey, left) if left > 1 else grey)
 
     return Reader(len(frames), size, decode)
 
 
-def _tiff_pages(image: Any) -> list[int]:
+def _late_exif(file: IO[bytes]) -> Image.Exif:
+    """A PNG may have it after its pixels, and Pillow would decode those even if it has none."""
+    file.seek(max(file.seek(0, os.SEEK_END) - _PNG_TAIL_BYTES, 0))
+    before, name, after = file.read().rpartition(b"eXIf")
+    length, exif = int.from_bytes(before[-4:]), Image.Exif()
+    if name and zlib.crc32(name + after[:length]).to_bytes(4) == after[length : length + 4]:
+        exif.load(after[:length])
+    return exif
+
+
+def _tiff_pages(image: Any, most: int) -> list[int]:
     """The frames that are pages, leaving out thumbnails, pyramid levels and masks."""
     pages: list[int] = []
-    for frame in range(8 * MAX_PAGES):
+    for frame in range(8 * most):
         image.seek(frame)
         if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 0b101:
             pages.append(frame)
-        if not image.tag_v2.next or len(pages) > MAX_PAGES:
+        if not image.tag_v2.next or len(pages) > most:
             break
     return pages or [0]
 
 
 def _to_grey(image: Image.Image) -> Image.Image:
+    image.load()
+    if image.mode in ("1", "L", "RGB") and not image.has_transparency_data:
+        return image if image.mode == "L" else image.convert("L")
+    (width, height), white = image.size, None
+    rows = max(_BAND_PIXELS // width, 1)
+    bands = [(0, top, width, min(top + rows, height)) for top in range(0, height, rows)]
     if image.mode.startswith(("I", "F")):
-        values = np.nan_to_num(np.asarray(image)).clip(0)
-        peak = values.max()
+        peak = max(_levels(image.crop(band)).max() for band in bands)
         # Scanners put 10, 12 or 14 bits into 16 without saying so.
-        white = peak if image.mode == "F" else 2 ** max(int(peak).bit_length(), 8) - 1
-        return Image.fromarray((values * np.float32(255 / (white or 1)) + 0.5).astype(np.uint8))
+        white = (peak or 1) if image.mode == "F" else 2 ** max(int(peak).bit_length(), 8) - 1
+    grey = Image.new("L", image.size)
+    for band in bands:
+        grey.paste(_band_to_grey(image.crop(band), white), band)
+    return grey
+
+
+def _levels(image: Image.Image) -> Any:
+    return np.nan_to_num(np.asarray(image)).clip(0)
+
+
+def _band_to_grey(image: Image.Image, white: float | None) -> Image.Image:
+    if white:
+        return Image.fromarray((_levels(image) * np.float32(255 / white) + 0.5).astype(np.uint8))
     if image.mode == "LAB":
         return image.getchannel("L")
     if image.has_transparency_data:
@@ -136,7 +197,7 @@ def _area_on_page(item: Any) -> float:
 
 
 @contextmanager
-def _pdf_reader(file: IO[bytes]) -> Iterator[Reader]:
+def _pdf_reader(file: IO[bytes], limits: Limits) -> Iterator[Reader]:
     import pypdfium2 as pdfium
 
     with _PDFIUM:
@@ -157,7 +218,7 @@ def _pdf_reader(file: IO[bytes]) -> Iterator[Reader]:
                 densities, page_area = [], math.prod(page.get_size())
                 for image in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]):
                     width, height = image.get_px_size()
-                    check_pixels(width, height)
+                    limits.check(width, height)
                     if (area := _area_on_page(image)) > 0.5 * page_area:
                         densities.append(math.sqrt(width * height / area))
                 usual = min(_VECTOR_PDF_DPI / 72, math.sqrt(_VECTOR_PDF_PIXELS / page_area))

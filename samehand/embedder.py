@@ -1,6 +1,6 @@
 """A document to its embedding: page, ink, fragments, features, vectors."""
 
-import threading
+import os
 from typing import TypeAlias
 
 import numpy as np
@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from samehand.arrays import Floats
 from samehand.bundle import Description
 from samehand.embedding import Embedding, PageEmbedding, RegionEmbedding
-from samehand.errors import InputError, ModelMismatchError, UnreadableFileError, explain
+from samehand.errors import InputError, LimitError, ModelMismatchError, UnreadableFileError, explain
 from samehand.fragments import regions
 from samehand.ink import Strokes, find_strokes
-from samehand.pages import Box, Document, Page, open_pages, opened
+from samehand.pages import Box, Decoder, Document, Page, open_pages, opened
 from samehand.parallel import on_threads
 from samehand.reading import Describe, Reading, read
 from samehand.runtime import Head
@@ -23,12 +23,15 @@ Sample: TypeAlias = Source | Embedding
 BLANK = "the page is blank, or has too little writing"
 NOT_HANDWRITING = "the page has print, pictures or other marks, but no handwriting"
 
+_STORED_BYTES = 1 << 27  # more than the most pages take
+
 
 class Embedder:
-    def __init__(self, model: Description, describe: Describe, head: Head, threads: int) -> None:
+    def __init__(
+        self, model: Description, describe: Describe, head: Head, threads: int, decoder: Decoder
+    ) -> None:
         self._model, self._describe, self._head, self._threads = model, describe, head, threads
-        # However many callers there are, only this many decoded pages are in memory.
-        self._decoding = threading.Semaphore(threads)
+        self.decoder = decoder
 
     def embed(self, sample: Sample, *, keep_going: bool = False) -> Embedding:
         """With `keep_going`, what cannot be read becomes a `failed` page instead of an error."""
@@ -47,7 +50,7 @@ class Embedder:
         """The page's handwriting, or why it has none."""
 
         def find(turns: int, across: float | None) -> Strokes | None:
-            with self._decoding:
+            with self.decoder.turn(page.width * page.height):
                 return find_strokes(page, turns, across)
 
         if (strokes := find(0, None)) is None:
@@ -55,7 +58,7 @@ class Embedder:
         return read(strokes, find, self._model.preprocessing, self._describe) or NOT_HANDWRITING
 
     def _fresh(self, document: Document, keep_going: bool) -> Embedding:
-        with open_pages(document) as file:
+        with open_pages(document, self.decoder) as file:
 
             def embed_page(number: int) -> tuple[PageEmbedding, Floats | None]:
                 try:
@@ -99,6 +102,8 @@ class Embedder:
         with opened(document) as file:
             if not file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
                 return None
+            if file.seek(0, os.SEEK_END) > _STORED_BYTES:
+                raise LimitError(f"{name}: is larger than an embedding can be")
             file.seek(0)
             text = file.read().decode("utf-8-sig", "replace")
         try:

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
-    PositiveInt,
     model_validator,
 )
 
@@ -18,6 +18,13 @@ from samehand.arrays import Floats
 from samehand.pages import Box
 
 _STORED = np.dtype("<f2")  # half the space, for about a thousandth of a score
+_MOST = 2**31 - 1  # as the cache keeps them
+
+
+def _box(box: Box) -> Box:
+    if min(box) < 0 or max(box) > _MOST:
+        raise ValueError("must lie on the page")
+    return box
 
 
 def _vector(value: Any) -> Floats:
@@ -41,14 +48,14 @@ class _Frozen(BaseModel):
 
 
 class RegionEmbedding(_Frozen):
-    box: Box
+    box: Annotated[Box, AfterValidator(_box)]
     vector: Vector
 
 
 class PageEmbedding(_Frozen):
-    page: PositiveInt
-    width: int = 0
-    height: int = 0
+    page: int = Field(ge=1, le=_MOST)
+    width: int = Field(0, ge=0, le=_MOST)
+    height: int = Field(0, ge=0, le=_MOST)
     vector: Vector | None = None
     regions: list[RegionEmbedding] = []
     reason: str | None = None
@@ -60,6 +67,8 @@ class PageEmbedding(_Frozen):
     def _check(self) -> Self:
         if (self.vector is None) == bool(self.regions):
             raise ValueError("a page has a vector and regions, or neither")
+        if self.regions and not self.width * self.height:
+            raise ValueError("a page with a vector has a size")
         return self
 
 

@@ -35,6 +35,16 @@ class LimitError(InputError):
     code = "limit_exceeded"
 
 
+class DecoderCrashError(UnreadableFileError):
+    """A file killed the process that was decoding it."""
+
+
+class DecoderTimeoutError(InputError):
+    """A file kept its decoder busy past the limit."""
+
+    code = "time_exceeded"
+
+
 class ModelMismatchError(InputError):
     """An embedding was made by another model."""
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from samehand.arrays import Floats, Integers, Pixels
 from samehand.ink import Strokes
@@ -24,13 +24,13 @@ class Sampling(BaseModel):
     width: int = Field(ge=16, le=2048)
     scale_by: Literal["strokes", "lines"] = "strokes"
     """Whether `scales_px` are distances between neighbouring strokes or between lines."""
-    scales_px: tuple[PositiveFloat, ...] = Field(min_length=1)
+    scales_px: tuple[Annotated[float, Field(gt=0, le=2048)], ...] = Field(min_length=1)
     placement: Literal["cover", "random", "lines"] = "cover"
-    most: PositiveInt
+    most: int = Field(ge=1, le=10_000)
     """Fragments of one page. Each scale gets what the ones before it have left."""
     region: PositiveInt
     """The most fragments in one region, when a page is scored by its parts."""
-    glance: NonNegativeInt = 0
+    glance: int = Field(0, ge=0, le=10_000)
     """Fragments of a first look, which turns the page and corrects its scale. 0 takes none."""
     binary: bool = False
 

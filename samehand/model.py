@@ -16,7 +16,7 @@ from samehand.embedder import Embedder, Sample
 from samehand.embedding import Embedding
 from samehand.errors import InputError, ModelKindError, NoHandwritingError
 from samehand.identification import choose
-from samehand.pages import read_pages
+from samehand.pages import Decoder, read_pages
 from samehand.parallel import cores, on_threads
 from samehand.results import Answer, DocumentScore, GroupedPage, Identification, Pair, RankedPage
 from samehand.runtime import Describer, Device, Engine, Head
@@ -54,8 +54,9 @@ class Model:
         threads: int | None = None,
         progress: bool = False,
         engine: Engine | None = None,
+        decoder: Decoder | None = None,
     ) -> None:
-        """`engine` replaces the local network, as the service does to batch across requests."""
+        """The service gives an `engine` that batches, and a `decoder` that isolates files."""
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
         self.bundle = Bundle.open(bundle)
@@ -63,7 +64,10 @@ class Model:
         self.threads, self.progress = threads or cores(), progress
         self.engine = engine or Describer(self.bundle, device, precision)
         self.head = Head(self.bundle)
-        self.embedder = Embedder(self.bundle.description, self.engine, self.head, self.threads)
+        decoder = decoder or Decoder(self.threads)
+        self.embedder = Embedder(
+            self.bundle.description, self.engine, self.head, self.threads, decoder
+        )
         self.scorer = Scorer(self.head, self.bundle.table())
         self.edition = f"{self.id}-{__version__}"
         """What a kept embedding is good for. The ink step is code, and may change by release."""

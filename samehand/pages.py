@@ -5,16 +5,15 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from PIL import Image, UnidentifiedImageError
-
 from samehand.arrays import Pixels
-from samehand.decoders import MAX_PAGES, TOO_LARGE, Reader, check_pixels, open_reader
-from samehand.errors import InputError, LimitError, UnreadableFileError
+from samehand.budget import Budget
+from samehand.decoders import Limits, Reader, explained, open_reader
+from samehand.errors import InputError, LimitError
 
 
 class Box(NamedTuple):
@@ -26,7 +25,9 @@ class Box(NamedTuple):
     h: int
 
     @classmethod
-    def parse(cls, text: str, field: str = "region") -> "Box":
+    def parse(cls, text: str | None, field: str = "region") -> "Box | None":
+        if text is None:
+            return None
         try:
             return cls(*map(int, text.split(",")))
         except (TypeError, ValueError):
@@ -74,23 +75,38 @@ class Page:
         return whole[rows, int(x * across) : math.ceil((x + w) * across)]
 
 
+class Decoder:
+    """Opens files in this process, and bounds how much of them is decoded at once."""
+
+    def __init__(self, threads: int = 1, limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
+        self._budget = Budget(threads, self.limits.pixels)
+
+    def open(self, file: IO[bytes]) -> AbstractContextManager[Reader]:
+        return open_reader(file, self.limits)
+
+    def turn(self, pixels: int) -> AbstractContextManager[None]:
+        return self._budget.turn(pixels)
+
+
 class Pages:
     """The pages of an open document. Several threads may read them at once."""
 
-    def __init__(self, document: Document, reader: Reader) -> None:
-        if reader.pages > MAX_PAGES:
-            raise LimitError(f"{document.label}: has more than the limit of {MAX_PAGES:,} pages")
+    def __init__(self, document: Document, reader: Reader, limits: Limits) -> None:
+        if reader.pages > limits.pages:
+            raise LimitError(f"{document.label}: has more than the limit of {limits.pages:,} pages")
+        self._limits = limits
         self._document, self._reader, self._lock = document, reader, threading.Lock()
         self.numbers = page_numbers(document, reader.pages)
 
     def __getitem__(self, number: int) -> Page:
         name = self._document.label + (f", page {number}" if self._reader.pages > 1 else "")
-        with self._lock, _explained(name):
+        with self._lock, _named(name, self._limits):
             width, height = self._reader.size(number - 1)
-            check_pixels(width, height)
+            self._limits.check(width, height)
 
         def decode(reduction: int) -> Pixels:
-            with self._lock, _explained(name):
+            with self._lock, _named(name, self._limits):
                 return self._reader.decode(number - 1, reduction)
 
         return Page(
@@ -99,13 +115,14 @@ class Pages:
 
 
 @contextmanager
-def open_pages(document: Document) -> Iterator[Pages]:
+def open_pages(document: Document, decoder: Decoder | None = None) -> Iterator[Pages]:
     """Open a document, or raise an `InputError` that names it and the cause."""
+    decoder = decoder or Decoder()
     with ExitStack() as stack:
         file = stack.enter_context(opened(document))
-        with _explained(document.label):
-            reader = stack.enter_context(open_reader(file))
-        yield Pages(document, reader)
+        with _named(document.label, decoder.limits):
+            reader = stack.enter_context(decoder.open(file))
+        yield Pages(document, reader, decoder.limits)
 
 
 def read_pages(document: Document) -> Iterator[Page]:
@@ -117,7 +134,7 @@ def read_pages(document: Document) -> Iterator[Page]:
 def opened(document: Document) -> Iterator[IO[bytes]]:
     """The document's bytes, from their start."""
     with ExitStack() as stack:
-        with _explained(document.label):
+        with _named(document.label, Limits()):
             if isinstance(document.source, bytes):
                 file: IO[bytes] = io.BytesIO(document.source)
             elif isinstance(document.source, str | os.PathLike):
@@ -148,20 +165,9 @@ def _clip(region: Box | None, width: int, height: int, name: str) -> Box:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _named(name: str, limits: Limits) -> Iterator[None]:
     try:
-        yield
+        with explained(limits):
+            yield
     except InputError as error:
         raise type(error)(f"{name}: {error}") from None
-    except MemoryError:
-        raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise LimitError(f"{name}: {TOO_LARGE}") from None
-    except UnidentifiedImageError:
-        raise UnreadableFileError(
-            f"{name}: is not a JPEG, PNG, TIFF, JPEG 2000, WebP or PDF file, "
-            "or is truncated or damaged in its header"
-        ) from None
-    except Exception as error:  # decoders report damage with almost any type
-        cause = getattr(error, "strerror", None) or f"is truncated or damaged ({error})"
-        raise UnreadableFileError(f"{name}: {cause}") from error

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,7 +32,7 @@ def in_order(
     pending: deque[Future[_Out]] = deque()
     try:
         for item in items:
-            pending.append(executor.submit(work, item))
+            pending.append(executor.submit(copy_context().run, work, item))
             if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:

@@ -12,7 +12,7 @@ import numpy as np
 from samehand import graph
 from samehand.arrays import Floats, Pixels
 from samehand.bundle import GRAPHS, Bundle, Description, Precision
-from samehand.errors import BundleError, DeviceError
+from samehand.errors import BundleError, DeviceError, InputError
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at the import
 import onnxruntime
@@ -167,6 +167,8 @@ class Head:
         steps = np.split(left, range(rows, len(left), rows))
         found = [self._run(self._scoring, step, *right) for step in steps]
         score, familiarity = np.concatenate(found, axis=1)
+        if not np.isfinite(score).all():
+            raise InputError("an embedding has numbers that this model does not give")
         return score, familiarity
 
     def calibrate(self, score: Floats, familiarity: Floats) -> Floats:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import uuid
 from pathlib import Path
 
@@ -41,6 +42,18 @@ def store_url(request, tmp_path, monkeypatch):
 def store(store_url):
     with Store(store_url) as store:
         yield store
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Finds a program that `.ci/with-tools` provides."""
+
+    def find(name):
+        if not (path := shutil.which(name)):
+            (pytest.fail if os.environ.get("REQUIRE_TOOLS") else pytest.skip)(f"no {name}")
+        return path
+
+    return find
 
 
 @pytest.fixture

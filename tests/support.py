@@ -3,21 +3,16 @@
 import contextlib
 import csv
 import io
-import os
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
-import httpx
+from servers import BIN, free_port, post, serving
 
 from samehand.cli import main
 
+__all__ = ["BIN", "free_port", "post", "serving"]
+
 ROOT = Path(__file__).parent.parent
-BIN = Path(sys.executable).parent
 
 TINY_DEFAULT = """
 method = "default"
@@ -72,67 +67,7 @@ def as_pages(images, format="TIFF"):
     return encoded(first, format, save_all=True, append_images=rest)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextlib.contextmanager
-def serving(*options, command=(BIN / "samehand", "serve"), **variables):
-    """A real server on loopback, and a client for it."""
-    port = free_port()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tempfile.TemporaryFile("w+") as log,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
-        subprocess.Popen(
-            [*command, "--port", str(port), *options],
-            cwd=folder,
-            env=os.environ | variables,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        ) as process,
-    ):
-        try:
-            deadline = time.monotonic() + 120
-            while not _ready(client):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    raise RuntimeError(f"the service did not start:\n{log.read()}")
-                time.sleep(0.2)
-            client.process = process
-            yield client
-        finally:
-            process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(20)
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def _ready(client):
-    try:
-        return client.get("/readyz").status_code == 200
-    except httpx.TransportError:
-        return False
-
-
-def post(client, route, **fields):
-    """Paths and bytes are sent as files, lists as repeated fields, and the rest as text."""
-    parts = []
-    for name, values in fields.items():
-        for value in values if isinstance(values, list) else [values]:
-            if isinstance(value, Path):
-                parts.append((name, (value.name, value.read_bytes())))
-            else:
-                parts.append(
-                    (name, ("scan", value) if isinstance(value, bytes) else (None, str(value)))
-                )
-    return client.post(route, files=parts)
-
-
-def until(condition, seconds=90):
+def until(condition, seconds=60):
     """The first true value of `condition`."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):

@@ -1,5 +1,5 @@
 import pytest
-from support import post, serving
+from support import post, serving, until
 
 from samehand import InputError
 from samehand_service.access import check_address, read_keys
@@ -26,6 +26,11 @@ def test_keys_admit_their_holders_and_no_one_else(examples, tmp_path):
         assert statuses(OLD) == statuses(NEW) == [200, 200, 200, 201]
         assert statuses(READER) == [200, 200, 200, 403]
         assert statuses(NEW[:-1]) == statuses(f"{READER}:read") == [200, 401, 401, 401]
+        (tmp_path / "keys").write_text(READER)
+        until(lambda: statuses(NEW)[1] == 401)
+        (tmp_path / "keys").write_text("")
+        until(lambda: statuses(READER)[1] == 200 and "earlier keys" in client.log.read_text())
+        assert statuses("anyone") == [200, 401, 401, 401]
 
 
 @pytest.mark.parametrize(

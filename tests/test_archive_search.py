@@ -3,7 +3,6 @@
 import csv
 import json
 
-import psutil
 import pytest
 from sites import Answer
 from support import encoded, post, rows, run, serving, until
@@ -96,8 +95,7 @@ def test_a_job_whose_server_is_killed_is_finished_by_another(site, store_url, ex
             "location"
         ]
         assert until(lambda: first.get(job).json()["files_done"]) < 24
-        supervisor = psutil.Process(first.process.pid)
-        for process in [supervisor, *supervisor.children(recursive=True)]:
+        for process in first.processes():
             process.kill()
     with Store(store_url) as store:
         assert Jobs(store).newest(0, 1)[0].files_done < 24

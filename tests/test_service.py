@@ -1,19 +1,17 @@
+import base64
+import json
+import os
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
+import numpy as np
 import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
-from support import BIN, as_pages, encoded, free_port, post, serving
+from PIL import Image
+from support import BIN, as_pages, encoded, free_port, post, until
 from synthetic import page
-
-
-def metrics(client):
-    families = text_string_to_metric_families(client.get("/metrics").text)
-    samples = [sample for family in families for sample in family.samples]
-    return {(s.name, *s.labels.values()): s.value for s in samples}
 
 
 def test_verify_gives_the_librarys_answer_in_either_order(server, model, examples):
@@ -36,6 +34,16 @@ def test_pages_regions_and_embeddings_can_be_sent(server, examples):
     assert post(server, "/v1/verify", a=two, a_page=2, b=b).json() == expected
     top = post(server, "/v1/verify", a=one, a_region="0,0,1000,150", b=b).json()
     assert top["score"] < expected["score"]
+
+
+def test_an_embedding_with_impossible_numbers_is_refused(server, examples):
+    stored = post(server, "/v1/embed", document=examples["a1"]).json()
+    huge = base64.b64encode(np.full(len(base64.b64decode(stored["vector"])) // 2, 9, "<f2"))
+    first = stored["pages"][0]
+    changes = [{"pages": [first | change]} for change in ({"page": 2**31}, {"width": -1})]
+    for change in (*changes, {"vector": huge.decode()}):
+        content = json.dumps(stored | change).encode()
+        assert post(server, "/v1/verify", a=content, b=content).status_code == 422
 
 
 def test_score_gives_pages_and_regions(server, model, examples):
@@ -101,7 +109,7 @@ def test_the_service_describes_itself_and_loads_nothing_from_elsewhere(server, m
 def test_only_the_public_port_is_open_and_only_on_loopback(server):
     listening = [
         connection.laddr
-        for process in psutil.Process().children(recursive=True)
+        for process in server.processes()
         for connection in process.net_connections("tcp")
         if connection.status == psutil.CONN_LISTEN
     ]
@@ -110,7 +118,7 @@ def test_only_the_public_port_is_open_and_only_on_loopback(server):
 
 def test_no_metric_holds_a_callers_text(server):
     server.get("/v1/secret-name")
-    assert metrics(server)["samehand_requests_total", "other", "404"] >= 1
+    assert server.metrics()["samehand_requests_total", "other", "404"] >= 1
     assert "secret" not in server.get("/metrics").text
 
 
@@ -122,7 +130,7 @@ def test_a_thousand_requests_from_sixteen_clients(server):
         a = bad[number // 10 % len(bad)] if number % 10 == 9 else lines[number % 5]
         return post(server, "/v1/verify", a=a, b=lines[number % 4])
 
-    alone, before = [ask(number).json() for number in range(20)], metrics(server)
+    alone, before = [ask(number).json() for number in range(20)], server.metrics()
     with ThreadPoolExecutor(16) as clients:
         answers = list(clients.map(ask, range(1000)))
     assert [answer.status_code for answer in answers] == ([200] * 9 + [422]) * 100
@@ -130,17 +138,8 @@ def test_a_thousand_requests_from_sixteen_clients(server):
         if answer.is_success:
             assert answer.json()["score"] is not None
             assert answer.json() == pytest.approx(alone[number % 20], abs=1e-3)
-    grown = {key: value - before.get(key, 0) for key, value in metrics(server).items()}
+    grown = {key: value - before.get(key, 0) for key, value in server.metrics().items()}
     assert grown["samehand_batch_size_sum",] > grown["samehand_batch_size_count",]
-
-
-def test_a_body_past_the_limit_is_refused_with_or_without_a_length(examples):
-    head = b'--x\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\n'
-    kind = {"content-type": "multipart/form-data; boundary=x"}
-    with serving(SAMEHAND_MAX_BODY_BYTES="20000") as client:
-        for content in (head + bytes(30_000), iter([head, bytes(30_000)])):
-            answer = client.post("/v1/verify", content=content, headers=kind)
-            assert (answer.status_code, answer.json()["code"]) == (413, "limit_exceeded")
 
 
 def start(*options):
@@ -152,7 +151,52 @@ def start(*options):
 def test_a_service_that_cannot_start_says_why(model, tmp_path):
     assert "is not a bundle" in start("--model", tmp_path)
     assert "SAMEHAND_API_KEYS" in start("--host", "0.0.0.0")
+    assert "cannot be made" in start("--store", f"sqlite:///{__file__}/store.db")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen" in start("--port", str(taken.getsockname()[1]))
     if model.engine.device == "cpu":
         assert "CUDA does not work here" in start("--device", "cuda", "--port", str(free_port()))
+
+
+def test_bentomls_own_command_refuses_to_listen_widely_without_a_key(tmp_path):
+    command = [BIN / "bentoml", "serve", "samehand_service.app:Samehand", "--host", "0.0.0.0"]
+    variables = os.environ | {"BENTOML_HOME": str(tmp_path), "BENTOML_DO_NOT_TRACK": "true"}
+    done = subprocess.run(command, capture_output=True, timeout=60, cwd=tmp_path, env=variables)
+    assert done.returncode == 1
+    assert b"SAMEHAND_API_KEYS" in done.stderr
+
+
+def test_the_log_is_json_with_the_requests_id_and_no_callers_text(server, examples):
+    blank = encoded(Image.new("L", (400, 300), 255))
+    files = [
+        ("document", ("private-a.png", examples["a1"].read_bytes())),
+        ("known", ("private-b.png", examples["a2"].read_bytes())),
+        ("known", ("private-blank.png", blank)),
+    ]
+    headers = {"x-request-id": "call-7", "authorization": "Bearer private-key"}
+    assert (
+        server.post("/v1/score", files=files, headers=headers).headers["x-request-id"] == "call-7"
+    )
+    server.post("/v1/embed", files={"document": ("private-c.tif", b"II*\0private")})
+    unfit = server.get("/v1/authors/private-name?private", headers={"x-request-id": "private id"})
+    request_id = unfit.headers["x-request-id"]
+    text = until(lambda: request_id in (found := server.log.read_text()) and found)
+    by_id = {line.get("request_id"): line for line in map(json.loads, text.splitlines())}
+    assert by_id["call-7"].items() >= {"route": "/v1/score", "status": 200}.items()
+    assert (
+        by_id[request_id].items() >= {"route": "/v1/authors/{author}", "code": "not_found"}.items()
+    )
+    assert "private" not in text
+
+
+def test_metrics_tell_of_stages_scores_jobs_and_the_model(server, model, examples):
+    before = server.metrics()
+    post(server, "/v1/verify", a=examples["a1"], b=examples["a2"])
+    after = server.metrics()
+    grown = {key: value - before.get(key, 0) for key, value in after.items()}
+    for stage in ("upload", "queue", "budget", "decode", "ink", "network"):
+        assert grown["samehand_stage_seconds_count", stage] >= 1
+    assert [grown["samehand_score_bucket", edge, "verify"] for edge in ("0.0", "+Inf")] == [0, 1]
+    assert grown["samehand_batch_size_count",] >= 1  # counted in another process
+    assert (after["samehand_store_up",], after["samehand_jobs", "queued"]) == (1, 0)
+    assert any(key[0] == "samehand_model_info" and model.id in key for key in after)

@@ -36,7 +36,7 @@ def known_samples(options: Namespace, model: "Model") -> list[Embedding]:
 
 
 def _add(options: Namespace, store: Store) -> None:
-    region = None if options.region is None else Box.parse(options.region)
+    region = Box.parse(options.region)
     files = [replace(file, page=options.page, region=region) for file in documents(options.files)]
     done = Hands(store, load_model(options)).enrol(options.id, files)
     _report(options, done, ((f.status, f.sample, f.name, f.reason) for f in done.files))

@@ -25,7 +25,7 @@ def verify(options: Namespace) -> None:
     from samehand.pages import Box, Document
 
     def side(path: str, page: int | None, region: str | None) -> Document:
-        return Document(path, page=page, region=None if region is None else Box.parse(region))
+        return Document(path, page=page, region=Box.parse(region))
 
     a = side(options.a, options.a_page, options.a_region)
     b = side(options.b, options.b_page, options.b_region)

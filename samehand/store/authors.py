@@ -58,7 +58,7 @@ class Authors:
             row = connection.execute(select(samples).where(*_one(author, sample))).first()
         if row is None:
             raise _unknown(author, sample)
-        return Document(row.content, row.name, row.page, box_of(row.region))
+        return Document(row.content, row.name, row.page, Box.parse(row.region))
 
     def rows(self, author: str) -> tuple[Row[Any], list[Row[Any]]]:
         """The author's own, and those of the samples without their content, the oldest first."""
@@ -94,10 +94,6 @@ class Authors:
 
 def _one(author: str, sample: str) -> tuple[Any, Any]:
     return samples.c.author == author_id(author), samples.c.id == storable(sample)
-
-
-def box_of(region: str | None) -> Box | None:
-    return None if region is None else Box.parse(region)
 
 
 def _unknown(author: str, sample: str | None = None) -> NotFoundError:

@@ -18,6 +18,13 @@ from samehand.store.schema import REVISION
 
 MAX_FILE_BYTES = 1 << 28
 _MIGRATION_LOCK = 0x73616D65  # any number that all replicas agree on
+# A server that has vanished sends no refusal, and by default would be waited for for hours.
+_POSTGRES_PATIENCE = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 15_000,
+}
 
 
 class Store:
@@ -26,13 +33,14 @@ class Store:
     def __init__(self, url: str | None = None) -> None:
         self._url = _parse(url) if url else _sqlite_url(home() / "store.db")
         self._sqlite = self._url.get_backend_name() == "sqlite"
-        patience = {"timeout": 60} if self._sqlite else {"connect_timeout": 5}
+        patience = {"timeout": 60} if self._sqlite else _POSTGRES_PATIENCE
         self._engine = create_engine(
             self._url, connect_args=patience, pool_pre_ping=True, hide_parameters=True
         )
         if self._sqlite:
             event.listen(self._engine, "connect", _set_up_sqlite)
         self._ready, self._lock = False, threading.Lock()
+        self._outage, self._retrying = "", threading.Lock()
 
     @property
     def url(self) -> str:
@@ -49,12 +57,10 @@ class Store:
         self._engine.dispose()
 
     def reading(self) -> AbstractContextManager[Connection]:
-        self._prepare()
         return self._transaction("BEGIN")
 
     def writing(self) -> AbstractContextManager[Connection]:
         """SQLite fails at once if a reader turns writer too late, so a writer says so first."""
-        self._prepare()
         return self._transaction("BEGIN IMMEDIATE")
 
     def insert_new(self, connection: Connection, table: Table, **values: Any) -> bool:
@@ -65,11 +71,32 @@ class Store:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._connect() as connection, self._explained(), connection.begin():
+            if self._sqlite:
+                connection.exec_driver_sql(begin)
+            yield connection
+
+    def _connect(self) -> Connection:
+        """While the store is down, one caller waits for it and the others fail at once."""
+        if (outage := self._outage) and not self._retrying.acquire(blocking=False):
+            raise StoreError(outage)
         try:
-            with self._engine.begin() as connection:
-                if self._sqlite:
-                    connection.exec_driver_sql(begin)
-                yield connection
+            with self._explained():
+                self._prepare()
+                connection = self._engine.connect()
+            self._outage = ""
+        except StoreError as error:
+            self._outage = str(error)
+            raise
+        finally:
+            if outage:
+                self._retrying.release()
+        return connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except (exc.IntegrityError, exc.DataError):
             raise
         except (exc.DBAPIError, exc.TimeoutError) as error:
@@ -86,9 +113,9 @@ class Store:
         with self._lock:
             if self._sqlite:
                 self._create_file(Path(self._url.database or ""))
-            with self._transaction("BEGIN IMMEDIATE") as connection:
-                if not self._sqlite:  # replicas start together
-                    connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            with self._engine.begin() as connection:
+                lock = f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"  # replicas start together
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self._sqlite else lock)
                 self._migrate(connection)
             self._ready = True
 
@@ -118,13 +145,17 @@ class Store:
             raise StoreError(message) from None
 
 
-def content_of(document: Document) -> bytes:
-    """A file's bytes, if they are few enough to keep."""
+def check_size(document: Document) -> None:
     with opened(document) as file:
         if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
             message = f"is larger than the store's limit of {MAX_FILE_BYTES >> 20} MiB for a file"
             raise LimitError(f"{document.label}: {message}", document.field)
-        file.seek(0)
+
+
+def content_of(document: Document) -> bytes:
+    """A file's bytes, if they are few enough to keep."""
+    check_size(document)
+    with opened(document) as file:
         return file.read()
 
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from sqlalchemy.exc import IntegrityError
 from samehand.embedding import Embedding
 from samehand.errors import InputError, NoHandwritingError, NotFoundError
 from samehand.model import Model
-from samehand.pages import Document, open_pages
+from samehand.pages import Box, Document, open_pages
 from samehand.parallel import on_threads
 from samehand.sources import Source, documents
-from samehand.store.authors import Authors, box_of
-from samehand.store.database import Store, content_of, moment, storable
+from samehand.store.authors import Authors
+from samehand.store.database import Store, check_size, moment, storable
 from samehand.store.records import Author, Enrolled, Enrolment, Sample, author_id
 from samehand.store.schema import embeddings, samples
 from samehand.strays import strays
@@ -58,7 +57,7 @@ class Hands:
                 id=sample.id,
                 name=sample.name,
                 page=sample.page,
-                region=box_of(sample.region),
+                region=Box.parse(sample.region),
                 created=moment(sample.created),
                 flag=flag,
             )
@@ -87,7 +86,8 @@ class Hands:
 
     def _read(self, document: Document) -> tuple[Document, Embedding | str]:
         try:
-            with open_pages(replace(document, source=content_of(document), name=document.label)):
+            check_size(document)
+            with open_pages(document, self._model.embedder.decoder):
                 pass  # an embedding would not do: the next model needs the image
             embedding = self._model.embed(document)
         except InputError as error:
@@ -105,8 +105,9 @@ class Hands:
             try:
                 original = self.authors.original(author, sample)
                 embedding = self._model.embedder.embed(original, keep_going=True)
-                with self._store.writing() as connection:
-                    self._remember(connection, sample, embedding)
+                if not any(page.failed for page in embedding.pages):  # that may pass
+                    with self._store.writing() as connection:
+                        self._remember(connection, sample, embedding)
             except (NotFoundError, IntegrityError):  # it was removed meanwhile
                 return None
             return embedding

@@ -4,7 +4,7 @@ import hashlib
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
@@ -19,6 +19,12 @@ OPEN = scans.c.state.in_(["queued", "running"])
 
 _FACTS = [column for column in scans.c if column.name != "profile"]
 _RANKING = results.c.less_ratio, results.c.less_score, results.c.position, results.c.page
+
+
+class Backlog(NamedTuple):
+    queued: int
+    running: int
+    longest_wait_seconds: float
 
 
 class Jobs:
@@ -62,6 +68,14 @@ class Jobs:
         query = select(*_FACTS).order_by(scans.c.created.desc()).offset(offset).limit(limit)
         with self._store.reading() as connection:
             return [_job(row) for row in connection.execute(query)]
+
+    def backlog(self) -> Backlog:
+        query = select(scans.c.state, func.count(), func.min(scans.c.created)).where(OPEN)
+        with self._store.reading() as connection:
+            found = {row[0]: row[1:] for row in connection.execute(query.group_by(scans.c.state))}
+        now = time.time()
+        (queued, oldest), (running, _) = (found.get(s, (0, now)) for s in ("queued", "running"))
+        return Backlog(queued, running, now - oldest)
 
     def cancel(self, job: str) -> Job:
         """What it has found so far is kept. A job that has ended stays as it is."""

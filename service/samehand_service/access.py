@@ -3,7 +3,9 @@
 import hashlib
 import hmac
 import ipaddress
+import logging
 import re
+import time
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -17,6 +19,8 @@ from samehand.errors import InputError
 from .problems import problem
 from .settings import Settings
 
+_log = logging.getLogger(__name__)
+_REREAD_SECONDS = 1
 _SHORTEST_KEY = 16
 _READ_ONLY = ":read"
 _ASKING = {"/v1/verify", "/v1/score", "/v1/embed", "/v1/identify"}  # posts that change nothing
@@ -58,14 +62,27 @@ def check_address(settings: Settings, address: str) -> None:
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._keys, self._on = app, read_keys(settings), settings.authentication
+        self._settings, self._read_at, self._complaint = settings, time.monotonic(), ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
-        if scope["type"] == "http" and (self._keys or self._on):
+        if self._keys or self._on:
             refusal = self._by_key(scope) if self._keys else _by_place(scope)
         await (refusal or self._app)(scope, receive, send)
 
+    def _reread(self) -> None:
+        """A file that has become unusable leaves the keys as they were: never open, never shut."""
+        self._read_at = time.monotonic()
+        try:
+            self._keys, self._complaint = read_keys(self._settings), ""
+        except InputError as error:
+            if self._complaint != str(error):
+                _log.error("the earlier keys stay in use: %s", error)
+            self._complaint = str(error)
+
     def _by_key(self, scope: Scope) -> Response | None:
+        if self._settings.api_keys_file and time.monotonic() - self._read_at > _REREAD_SECONDS:
+            self._reread()
         scheme, _, offered = Headers(scope=scope).get("authorization", "").partition(" ")
         digest = _digest(offered.strip() if scheme.lower() == "bearer" else "")
         # Digests are of one length, and all are compared, so the time tells nothing.

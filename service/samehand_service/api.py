@@ -3,17 +3,25 @@
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from samehand import __version__
 
 from . import authors, routes, scans
 from .access import Guard
+from .admission import Admission
 from .limits import BodyLimit
-from .metrics import Measure
+from .observer import Observer
 from .problems import MEDIA_TYPE, Problem, explain_errors
 from .settings import Settings
 
-_PROBES = {"/livez": "The process runs", "/readyz": "The model is loaded and answers"}
+PROBES = {"/livez": "The process runs", "/readyz": "The model is loaded and answers"}
+
+
+def guarded(api: FastAPI, settings: Settings) -> ASGIApp:
+    """Outside FastAPI's own layers, so that a 500 too is counted and carries its request's id."""
+    admitted = BodyLimit(Admission(api, settings), settings)
+    return Observer(Guard(admitted, settings), settings.request_seconds)
 
 
 def create_api(settings: Settings) -> FastAPI:
@@ -32,15 +40,12 @@ def create_api(settings: Settings) -> FastAPI:
             part.router, responses={"4XX": {"description": "Refused", "content": content}}
         )
     explain_errors(api)
-    api.add_middleware(BodyLimit, most_bytes=settings.max_body_bytes)
-    api.add_middleware(Guard, settings=settings)
-    api.add_middleware(Measure)
 
     def openapi() -> dict[str, Any]:
         document = FastAPI.openapi(api)
         bearer = {"key": {"type": "http", "scheme": "bearer"}}
         document["components"]["securitySchemes"], document["security"] = bearer, [{"key": []}, {}]
-        for path, summary in _PROBES.items():  # BentoML answers these
+        for path, summary in PROBES.items():  # BentoML answers these
             answers = {"200": {"description": "Yes"}, "503": {"description": "No"}}
             document["paths"][path] = {"get": {"summary": summary, "responses": answers}}
         return document

@@ -1,35 +1,53 @@
 """The service that a bento serves: HTTP and page reading, in front of the batched network."""
 
 import asyncio
+import resource
 import threading
+from contextlib import suppress
 
+import anyio
 import bentoml
 import cv2
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from samehand.decoders import Limits
 from samehand.home import home
 from samehand.model import Model
 from samehand.store.database import Store
 from samehand.store.runner import Runner
 
-from .access import check_address
-from .api import create_api
+from . import supervisor
+from .admission import LIGHT_WIDTH
+from .api import PROBES, create_api, guarded
 from .batching import PATIENCE_SECONDS, BatchedEngine, Network
+from .decoding import WatchedDecoder
 from .settings import read_settings
 
 _HAND_OVER_SECONDS = 3
 
 _settings = read_settings()
-check_address(_settings, _settings.host)
 _api = create_api(_settings)
+supervisor.install()
 
 
-async def _everything(scope: Scope, receive: Receive, send: Send) -> None:
-    """Mounted bare, the application would leave unknown paths to BentoML's own pages."""
-    await _api(scope, receive, send)
+def _everything_but_probes(app: ASGIApp) -> ASGIApp:
+    """If the application were mounted, some paths would be left to BentoML's own pages."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        ours = scope["type"] == "http" and scope["path"] not in PROBES
+        await (_api.state.guarded if ours else app)(scope, receive, send)
+
+    return route
 
 
-@bentoml.asgi_app(_everything)
+def _make_room() -> None:
+    """A thread for every request that has its turn, and a descriptor for every uploaded file."""
+    anyio.to_thread.current_default_thread_limiter().total_tokens += _settings.working + LIGHT_WIDTH
+    with suppress(ValueError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 @bentoml.service(
     name="samehand",
     http={"host": _settings.host, "port": _settings.port},  # BentoML's default is every address
@@ -43,8 +61,16 @@ class Samehand:
     @bentoml.on_startup
     async def load(self) -> None:
         cv2.setNumThreads(1)  # pages run side by side instead
-        engine = BatchedEngine(self.network.to_async, asyncio.get_running_loop())
-        model = Model(_settings.model, threads=_settings.threads, engine=engine)
+        _make_room()
+        limits = Limits(_settings.max_pixels, _settings.max_pages)
+        decoder = WatchedDecoder(_settings.threads, limits, _settings.decode_seconds)
+        supervisor.start_worker(decoder.trim)
+        self._engine = BatchedEngine(self.network.to_async, asyncio.get_running_loop())
+        model = Model(
+            _settings.model, threads=_settings.threads, engine=self._engine, decoder=decoder
+        )
+        await self._engine.meet()
+        _api.state.guarded = guarded(_api, _settings)
         self._runner = _api.state.runner = Runner(
             Store(_settings.store),
             model,
@@ -57,9 +83,16 @@ class Samehand:
         if model.kind != "writers":
             self._thread.start()
 
+    async def __is_alive__(self) -> bool:
+        """The supervisor replaces a network that dies, but cannot tell one that hangs."""
+        return not self._engine.stuck
+
     @bentoml.on_shutdown
     async def hand_over(self) -> None:
         """A job that is left in time is taken by another replica at once."""
         self._runner.stop()
         if self._thread.is_alive():
             await asyncio.to_thread(self._thread.join, _HAND_OVER_SECONDS)
+
+
+Samehand.add_asgi_middleware(_everything_but_probes)  # type: ignore[attr-defined]

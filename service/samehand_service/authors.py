@@ -17,8 +17,9 @@ from samehand.store.records import Author, AuthorSummary, Enrolment, Sample
 from .context import Parts
 from .downloads import download, offered
 from .forms import MULTIPART, ArchiveForm, SamplesForm
+from .limits import FormRoute
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", route_class=FormRoute)
 
 _BYTES, _ZIP = "application/octet-stream", "application/zip"
 
@@ -56,7 +57,7 @@ def remove_author(author: str, parts: Parts) -> None:
 @router.post("/authors/{author}/samples")
 def add_samples(author: str, form: Annotated[SamplesForm, MULTIPART], parts: Parts) -> Enrolment:
     """Reports on each file, and creates the author if need be. All files refused is an error."""
-    region = None if form.region is None else Box.parse(form.region)
+    region = Box.parse(form.region)
     files = [Document(f.file, f.filename or "sample", form.page, region) for f in form.samples]
     done = Hands(parts.store, parts.model).enrol(author, files)
     if not any(file.sample for file in done.files):

@@ -4,10 +4,9 @@ It unpickles what it is sent, so it listens only on the local socket that BentoM
 """
 
 import asyncio
-from collections.abc import Coroutine
-from functools import cached_property
 from typing import Any
 
+import aiohttp
 import bentoml
 import numpy as np
 from bentoml._internal.marshal import dispatcher
@@ -16,11 +15,15 @@ from samehand.arrays import Floats, Pixels
 from samehand.bundle import Bundle
 from samehand.runtime import Describer
 
-from .metrics import BATCH_SECONDS, BATCH_SIZE
+from .metrics import BATCH_SECONDS, BATCH_SIZE, NETWORK_RETRIES, STAGES
 from .settings import read_settings
+from .supervisor import start_worker
+from .tickets import check_ticket
 
-PATIENCE_SECONDS = 3600
-"""BentoML drops what takes longer, and a long PDF on a busy server takes many minutes."""
+PATIENCE_SECONDS = 7 * 86_400
+"""BentoML drops what takes longer, with a 5xx and the work still running. Our own limits apply."""
+_STUCK_SECONDS = 180
+_TRIES = 32  # each of the connections to a process that has died may fail once
 
 
 async def _no_training(*_: Any) -> None:
@@ -43,6 +46,7 @@ dispatcher.CorkDispatcher.train_optimizer = _no_training  # type: ignore[method-
 )
 class Network:
     def __init__(self) -> None:
+        start_worker()
         settings = read_settings()
         bundle = Bundle.open(settings.model)
         self._describer = Describer(bundle, settings.device, threads=settings.threads)
@@ -65,22 +69,36 @@ class BatchedEngine:
 
     def __init__(self, network: Any, loop: asyncio.AbstractEventLoop) -> None:
         self._network, self._loop = network, loop
+        self.device = self.precision = ""
+        self.stuck = False
+        """Whether the last call went unanswered."""
 
-    def _wait(self, call: Coroutine[Any, Any, Any]) -> Any:
-        return asyncio.run_coroutine_threadsafe(call, self._loop).result()
-
-    @cached_property
-    def _facts(self) -> dict[str, str]:
-        return dict(self._wait(self._network.engine()))
-
-    @property
-    def device(self) -> str:
-        return self._facts["device"]
-
-    @property
-    def precision(self) -> str:
-        return self._facts["precision"]
+    async def meet(self) -> None:
+        """Wait for the network to start, and learn where it runs."""
+        facts = await self._insist("engine")
+        self.device, self.precision = facts["device"], facts["precision"]
 
     def __call__(self, fragments: Pixels) -> Floats:
-        features: Floats = self._wait(self._network.describe([fragments]))[0]
+        check_ticket()
+        with STAGES.labels("network").time():
+            call = self._insist("describe", [fragments])
+            features: Floats = asyncio.run_coroutine_threadsafe(call, self._loop).result()[0]
         return features
+
+    async def _insist(self, name: str, *arguments: object) -> Any:
+        """The supervisor keeps the socket open, so a second try waits for the new process."""
+        try:
+            for tries_left in reversed(range(_TRIES)):
+                try:
+                    async with asyncio.timeout(_STUCK_SECONDS):
+                        answer = await self._network.call(name, *arguments)
+                except aiohttp.ClientError:
+                    NETWORK_RETRIES.inc()
+                    if not tries_left:
+                        raise
+                else:
+                    self.stuck = False
+                    return answer
+        except TimeoutError:
+            self.stuck = True
+            raise

@@ -29,8 +29,7 @@ class _Form(BaseModel):
 
     def document_in(self, field: str) -> Document:
         """The file in `field`, cut to the page and region in the fields named after it."""
-        region = getattr(self, f"{field}_region")
-        box = None if region is None else Box.parse(region, f"{field}_region")
+        box = Box.parse(getattr(self, f"{field}_region"), f"{field}_region")
         return upload(getattr(self, field), field, getattr(self, f"{field}_page"), box)
 
 

@@ -4,13 +4,13 @@ import os
 import socket
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from samehand.bundle import Bundle
 from samehand.errors import InputError
 from samehand.home import home as state_home
 from samehand.runtime import Describer
 from samehand.store.database import Store
+from samehand.store.jobs import Jobs
 
 from .access import check_address
 from .settings import read_settings
@@ -26,6 +26,8 @@ def serve(**flags: object) -> None:
     settings.fetcher()
     with Store(settings.store) as store:  # the workers start in another folder
         os.environ["SAMEHAND_STORE"] = store.url
+        if store.url.startswith("sqlite"):  # unlike a database server, a file will not come back
+            Jobs(store).backlog()
     paths = {name: path for name, path in settings if isinstance(path, Path)}
     for name, path in (paths | {"home": state_home()}).items():
         os.environ[f"SAMEHAND_{name.upper()}"] = str(path.absolute())
@@ -35,25 +37,11 @@ def serve(**flags: object) -> None:
     with tempfile.TemporaryDirectory(prefix="samehand-") as home:
         os.environ["BENTOML_HOME"] = home
         from _bentoml_impl.server.serving import serve_http
-        from bentoml._internal.log import configure_server_logging
 
         from .app import Samehand
 
-        configure_server_logging()
         Samehand.inject_config()  # type: ignore[attr-defined]
-        _keep_supervisor_private(home)
         serve_http(f"{__package__}.app:Samehand", home, address, settings.port)
-
-
-def _keep_supervisor_private(folder: str) -> None:
-    """Its control ports ask for no password, so any local user could run commands through them."""
-    from bentoml._internal.utils import circus
-
-    def arbiter(*arguments: Any, stock: Any = circus.Arbiter, **options: Any) -> Any:
-        sockets = {name: f"ipc://{folder}/{name}" for name in ("endpoint", "pubsub_endpoint")}
-        return stock(*arguments, **options | sockets)
-
-    circus.Arbiter = arbiter  # type: ignore[assignment,misc]
 
 
 def _free_address(host: str, port: int) -> str:

@@ -9,12 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from samehand.errors import ConflictError, InputError, LimitError, NotFoundError, StoreError
 
 from .metrics import REFUSALS
+from .tickets import CURRENT, AbandonedError, TimeLimitError
 
 MEDIA_TYPE = "application/problem+json"
+RETRY_SECONDS = "2"
 
 _log = logging.getLogger(__name__)
 _STATUSES = {LimitError: 413, NotFoundError: 404, ConflictError: 409}
@@ -22,7 +25,9 @@ _HTTP_CODES = {
     400: "malformed_request",
     404: "not_found",
     405: "method_not_allowed",
+    408: TimeLimitError.code,
     413: LimitError.code,
+    429: "overloaded",
 }
 
 
@@ -43,10 +48,17 @@ def problem(
     headers: Mapping[str, str] | None = None,
 ) -> Response:
     REFUSALS.labels(code).inc()
+    if ticket := CURRENT.get():
+        ticket.code = code
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, field=field
     )
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def overloaded(cause: str) -> Response:
+    headers = {"Retry-After": RETRY_SECONDS}
+    return problem(429, _HTTP_CODES[429], f"{cause}; try again shortly", headers=headers)
 
 
 def explain_errors(api: FastAPI) -> None:
@@ -60,6 +72,15 @@ def explain_errors(api: FastAPI) -> None:
         _log.warning("%s", error)
         detail = "the store cannot be reached; the service's log has the cause"
         return problem(503, error.code, detail, headers={"Retry-After": "5"})
+
+    @api.exception_handler(TimeLimitError)
+    async def too_long(_: Request, error: TimeLimitError) -> Response:
+        return problem(422, error.code, str(error))
+
+    @api.exception_handler(AbandonedError)
+    @api.exception_handler(ClientDisconnect)
+    async def hung_up(_: Request, __: Exception) -> Response:
+        return problem(400, AbandonedError.code, "the caller has hung up")
 
     @api.exception_handler(RequestValidationError)
     async def bad_field(_: Request, error: RequestValidationError) -> Response:

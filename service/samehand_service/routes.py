@@ -18,9 +18,10 @@ from samehand.verdict import PAIR_PRIOR, SCAN_PRIOR
 
 from .context import Loaded, OperatorsPrior, Parts
 from .forms import MULTIPART, DocumentForm, IdentifyForm, ScoreForm, VerifyForm, upload
-from .metrics import VERDICTS, exposition
+from .limits import FormRoute
+from .metrics import count_answer, exposition
 
-router = APIRouter()
+router = APIRouter(route_class=FormRoute)
 
 
 class ModelInfo(Description):
@@ -34,7 +35,7 @@ def verify(form: Annotated[VerifyForm, MULTIPART], model: Loaded, prior: Operato
     """Did one hand write both samples? The default prior is 0.5."""
     a, b = form.document_in("a"), form.document_in("b")
     answer = model.verify(a, b, prior=form.prior or prior or PAIR_PRIOR)
-    VERDICTS.labels("verify", answer.verdict).inc()
+    count_answer("verify", answer)
     return answer
 
 
@@ -51,7 +52,7 @@ def score(
     answer = parts.model.score(
         form.document_in("document"), known, prior=form.prior or prior or SCAN_PRIOR
     )
-    VERDICTS.labels("score", answer.verdict).inc()
+    count_answer("score", answer)
     return answer
 
 
@@ -63,7 +64,10 @@ def identify(
     model = parts.model
     enrolled = Hands(parts.store, model).everyone() if model.kind == "pair" else None
     document = form.document_in("document")
-    return model.identify(document, enrolled, prior=form.prior or prior or PAIR_PRIOR)
+    found = model.identify(document, enrolled, prior=form.prior or prior or PAIR_PRIOR)
+    for best in found.candidates[:1]:
+        count_answer("identify", best)
+    return found
 
 
 @router.post("/v1/embed")
@@ -84,9 +88,9 @@ def model_info(model: Loaded) -> ModelInfo:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics() -> Response:
+def metrics(parts: Parts) -> Response:
     """Prometheus metrics."""
-    return Response(exposition(), media_type=CONTENT_TYPE_LATEST)
+    return Response(exposition(parts), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/", include_in_schema=False)

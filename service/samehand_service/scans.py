@@ -19,8 +19,9 @@ from samehand.verdict import SCAN_PRIOR
 from .context import OperatorsPrior, Parts
 from .downloads import download, offered
 from .forms import MULTIPART, ScanForm
+from .limits import FormRoute
 
-router = APIRouter(prefix="/v1/scans")
+router = APIRouter(prefix="/v1/scans", route_class=FormRoute)
 
 _PAGE, _LONGEST_PAGE = 100, 10_000  # of JSON
 _ANNOTATIONS = 'application/ld+json;profile="http://iiif.io/api/presentation/3/context.json"'

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from samehand.catalogue.fetch import Fetcher
+from samehand.decoders import MAX_PAGES, MAX_PIXELS
 from samehand.errors import InputError, explain
 from samehand.parallel import cores
 from samehand.runtime import Device
@@ -22,6 +23,16 @@ class Settings(BaseSettings):
     prior: float | None = Field(None, gt=0, lt=1)
     """For requests that name none, in place of each route's own default."""
     max_body_bytes: PositiveInt = 2**30
+    max_spool_bytes: PositiveInt = 2**32
+    """Of all the requests under way."""
+    max_files: PositiveInt = 2000
+    max_pixels: PositiveInt = MAX_PIXELS
+    max_pages: PositiveInt = MAX_PAGES
+    max_queue: NonNegativeInt = 64
+    upload_seconds: PositiveFloat = 60
+    decode_seconds: PositiveFloat = 120
+    request_seconds: PositiveFloat = 1800
+    drain_seconds: PositiveFloat = 100
     api_keys: str = Field("", repr=False)
     api_keys_file: Path | None = None
     authentication: bool = True
@@ -32,6 +43,11 @@ class Settings(BaseSettings):
     credentials: Path | None = None
     job_lease_seconds: PositiveFloat = 30
     job_keep_days: PositiveFloat | None = None
+
+    @property
+    def working(self) -> int:
+        """Requests at once: enough to fill the cores while some wait for the network."""
+        return self.threads + 2
 
     def fetcher(self) -> Fetcher:
         hosts = self.allowed_hosts.replace(",", " ").split()

@@ -1,0 +1,37 @@
+"""Small files that ask a decoder for too much."""
+
+import struct
+import zlib
+
+
+def blank_png(side: int) -> bytes:
+    """A white square, at about a thousandth of a byte for each pixel."""
+    packer, row = zlib.compressobj(), b"\0" + b"\xff" * ((side + 7) // 8)
+    pixels = b"".join(packer.compress(row) for _ in range(side)) + packer.flush()
+    chunks = b"IHDR" + struct.pack(">IIBxxxx", side, side, 1), b"IDAT" + pixels, b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
+    )
+
+
+def greedy_pdf() -> bytes:
+    """Its one small page unpacks to a gigabyte."""
+    packer = zlib.compressobj(1)
+    block = packer.compress(b" " * 2**24) + packer.flush(zlib.Z_FULL_FLUSH)
+    return _pdf(block + block[2:] * 63)
+
+
+def slow_pdf() -> bytes:
+    """Its page is painted over so often that drawing it takes many minutes."""
+    return _pdf(zlib.compress(b"0 0 m 595 9 l 590 842 l 5 830 l f\n" * 200_000))
+
+
+def _pdf(packed: bytes) -> bytes:
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Contents 4 0 R>>",
+        b"<</Filter/FlateDecode/Length %d>>stream\n%b\nendstream" % (len(packed), packed),
+    ]
+    body = b"".join(b"%d 0 obj\n%b\nendobj\n" % pair for pair in enumerate(objects, 1))
+    return b"%PDF-1.4\n" + body + b"trailer<</Root 1 0 R>>\n%%EOF\n"

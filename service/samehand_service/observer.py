@@ -1,0 +1,45 @@
+"""Gives each request its id, and counts, times and logs it by the pattern of its route."""
+
+import logging
+import re
+import time
+import uuid
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .metrics import LATENCY, REQUESTS
+from .tickets import CURRENT, Ticket
+
+_log = logging.getLogger(__name__)
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+
+
+class Observer:
+    def __init__(self, app: ASGIApp, seconds: float) -> None:
+        self._app, self._seconds = app, seconds
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        given = Headers(scope=scope).get("x-request-id", "")
+        fit = re.fullmatch(r"[0-9A-Za-z_-]{1,64}", given)
+        CURRENT.set(ticket := Ticket(given if fit else uuid.uuid4().hex, self._seconds))
+        started, status = time.perf_counter(), 500
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", ticket.id.encode())]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting)
+        finally:
+            seconds = time.perf_counter() - started
+            route = getattr(scope.get("route"), "path", "") or "other"
+            REQUESTS.labels(route, status).inc()
+            LATENCY.labels(route).observe(seconds)
+            method = scope["method"] if scope["method"] in _METHODS else "other"
+            facts = {"method": method, "route": route, "status": status, "code": ticket.code}
+            if route != "/metrics":
+                _log.info("request", extra={"facts": facts | {"seconds": round(seconds, 4)}})

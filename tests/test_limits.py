@@ -1,0 +1,173 @@
+"""Each limit of the service, on one server that has them all set low."""
+
+import http.client
+import itertools
+import json
+import random
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import bombs
+import pytest
+from PIL import Image
+from support import as_pages, encoded, post, serving, until
+from synthetic import page
+
+from samehand.budget import Budget
+
+LINE = encoded(page(1, lines=1, width=500))
+HEAD = b'--x\r\nContent-Disposition: form-data; name="document"; filename="a"\r\n\r\n'
+MULTIPART = {"content-type": "multipart/form-data; boundary=x"}
+LIMITS = {
+    "THREADS": 2,
+    "MAX_BODY_BYTES": 8_000_000,
+    "MAX_SPOOL_BYTES": 9_000_000,
+    "MAX_FILES": 3,
+    "MAX_PIXELS": 20_000_000,
+    "MAX_PAGES": 4,
+    "MAX_QUEUE": 2,
+    "UPLOAD_SECONDS": 2,
+    "DECODE_SECONDS": 4,
+    "REQUEST_SECONDS": 6,
+}
+PLACES = 6  # four at work, and two in the queue
+
+
+@pytest.fixture(scope="module")
+def tight(tmp_path_factory):
+    variables = {f"SAMEHAND_{name}": str(value) for name, value in LIMITS.items()}
+    with serving(SAMEHAND_HOME=str(tmp_path_factory.mktemp("tight")), **variables) as server:
+        assert embed(server).is_success
+        yield server
+
+
+def embed(server, document=LINE):
+    return post(server, "/v1/embed", document=document)
+
+
+def outcome(answer):
+    return answer.status_code, answer.json().get("code")
+
+
+@contextmanager
+def frozen(server):
+    """With the network stopped, requests pile up."""
+    (network,) = server.processes("samehand-network")
+    network.suspend()
+    try:
+        yield
+    finally:
+        network.resume()
+
+
+@contextmanager
+def begun(server, sent, length):
+    """An upload that has sent only its start."""
+    with closing(http.client.HTTPConnection("127.0.0.1", server.base_url.port, 60)) as call:
+        call.request("POST", "/v1/embed", sent, MULTIPART | {"content-length": str(length)})
+        yield call
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"document": bytes(8_000_001)}, "8,000,000 bytes"),
+        ({"known": [LINE] * 3}, "3 files"),
+        ({"document": bombs.blank_png(5000)}, "20 megapixels"),
+        ({"document": as_pages([Image.new("L", (9, 9))] * 5)}, "4 pages"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_past_a_limit_of_size_the_answer_names_it(tight, fields, cause):
+    answer = post(tight, "/v1/score", **{"document": LINE, "known": LINE} | fields)
+    assert outcome(answer) == (413, "limit_exceeded")
+    assert cause in answer.json()["detail"]
+
+
+def test_an_endless_upload_is_cut_off(tight):
+    endless = itertools.chain([HEAD], itertools.repeat(bytes(1 << 16)))
+    assert tight.post("/v1/embed", content=endless, headers=MULTIPART).status_code == 413
+    assert tight.post("/v1/authors", json={"id": "x" * 2**20}).status_code == 413
+
+
+def test_uploads_share_their_space_and_one_that_stalls_is_dropped(tight):
+    start = HEAD + bytes(7_000_000)
+    with begun(tight, start, 7_900_000) as one, begun(tight, start, 7_900_000) as two:
+        answers = one.getresponse(), two.getresponse()
+        told = {(a.status, json.load(a)["code"], a.getheader("retry-after")) for a in answers}
+    assert told == {(408, "time_exceeded", None), (429, "overloaded", "2")}
+    assert outcome(embed(tight, bytes(5_000_000))) == (422, "unreadable_file")
+
+
+def test_at_five_times_capacity_the_rest_is_told_to_come_back(tight):
+    with ThreadPoolExecutor(5 * PLACES) as clients:
+        with frozen(tight):
+            calls = [clients.submit(embed, tight) for _ in range(5 * PLACES)]
+            until(lambda: sum(call.done() for call in calls) == 4 * PLACES)
+            until(lambda: tight.metrics()["samehand_queue_depth", "work"] == 2)
+            assert tight.get("/livez").status_code == tight.get("/v1/authors").status_code == 200
+        answers = [call.result() for call in calls]
+    told = sorted((one.status_code, one.headers.get("retry-after")) for one in answers)
+    assert told == [(200, None)] * PLACES + [(429, "2")] * 4 * PLACES
+    assert tight.metrics()["samehand_queue_depth", "work"] == 0
+
+
+def test_work_stops_at_the_time_limit_or_when_its_caller_hangs_up(tight):
+    volume = as_pages([page(1, lines=1, width=500)] * 4)
+    body = HEAD + volume + b"\r\n--x--\r\n"
+    with ThreadPoolExecutor() as clients:
+        with frozen(tight), begun(tight, body, len(body)) as leaving:
+            slow = clients.submit(embed, tight, volume)
+            with pytest.raises(TimeoutError):
+                slow.result(LIMITS["REQUEST_SECONDS"] / 2)
+            leaving.sock.shutdown(socket.SHUT_RDWR)
+            with pytest.raises(TimeoutError):
+                slow.result(LIMITS["REQUEST_SECONDS"] / 2 + 1)
+        assert outcome(slow.result()) == (422, "time_exceeded")
+    assert until(lambda: tight.metrics().get(("samehand_refusals_total", "abandoned"))) == 1
+
+
+def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_its_own_request(tight):
+    with ThreadPoolExecutor() as clients:
+        hang, crash = (
+            clients.submit(embed, tight, f()) for f in (bombs.slow_pdf, bombs.greedy_pdf)
+        )
+        others = {embed(tight).status_code}
+        while not hang.done() or not crash.done():
+            others.add(embed(tight).status_code)
+    assert others == {200}
+    assert outcome(hang.result()) == (422, "time_exceeded")
+    assert outcome(crash.result()) == (422, "unreadable_file")
+    failures = [tight.metrics()["samehand_decoder_failures_total", c] for c in ("crash", "timeout")]
+    assert failures == [1, 1]
+    for idle in tight.processes("samehand.isolated"):
+        idle.send_signal(signal.SIGSEGV)
+    until(lambda: not tight.processes("samehand.isolated"))
+    assert embed(tight).status_code == 200
+
+
+def test_a_file_that_a_decoder_shared_is_stored_whole(tight):
+    scan = encoded(page(1).convert("RGB"), "TIFF") + random.Random(0).randbytes(5_000_000)
+    (added,) = post(tight, "/v1/authors/a/samples", samples=scan).json()["files"]
+    assert tight.get(f"/v1/authors/a/samples/{added['sample']}/original").content == scan
+
+
+def test_pages_take_turns_within_the_budget_in_the_order_that_they_came():
+    budget, order, threads = Budget(pages=3, pixels=10), [], []
+
+    def decode(pixels):
+        with budget.turn(pixels):
+            order.append(pixels)
+
+    with budget.turn(6), budget.turn(2):
+        for pixels in (10, 1):
+            threads.append(threading.Thread(target=decode, args=[pixels]))
+            threads[-1].start()
+            threads[-1].join(0.3)
+        assert order == []
+    for thread in threads:
+        thread.join()
+    assert order == [10, 1]
