@@ -29,7 +29,7 @@ spec:
       containers:
         - name: samehand
           image: samehand:0.1.0
-          # The image's own `bentoml serve` would open its supervisor's control ports.
+          # Unlike the image's own `bentoml serve`, it says why when it cannot start.
           command: [python, -m, samehand, serve]
           env:
             - {name: PYTHONPATH, value: "/home/bentoml/bento/src:/home/bentoml/bento/src/service"}
