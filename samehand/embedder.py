@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from samehand.arrays import Floats
 from samehand.bundle import Description
-from samehand.embedding import Embedding, PageEmbedding, RegionEmbedding
+from samehand.embedding import Autograph, Embedding, PageEmbedding, RegionEmbedding
 from samehand.errors import InputError, LimitError, ModelMismatchError, UnreadableFileError, explain
 from samehand.fragments import regions
 from samehand.ink import Strokes, find_strokes
@@ -18,7 +18,7 @@ from samehand.reading import Describe, Reading, read
 from samehand.runtime import Head
 from samehand.sources import Source, as_document
 
-Sample: TypeAlias = Source | Embedding
+Sample: TypeAlias = Source | Embedding | Autograph
 
 BLANK = "the page is blank, or has too little writing"
 NOT_HANDWRITING = "the page has print, pictures or other marks, but no handwriting"
@@ -35,6 +35,8 @@ class Embedder:
 
     def embed(self, sample: Sample, *, keep_going: bool = False) -> Embedding:
         """With `keep_going`, what cannot be read becomes a `failed` page instead of an error."""
+        if isinstance(sample, Autograph):
+            sample = sample.embedding
         try:
             if isinstance(sample, Embedding):
                 return self._checked(sample, "the embedding")
@@ -62,7 +64,7 @@ class Embedder:
 
             def embed_page(number: int) -> tuple[PageEmbedding, Floats | None]:
                 try:
-                    return self._page(file[number])
+                    return self.pooled(page := file[number], self.read(page))
                 except InputError as error:
                     if not keep_going:
                         raise
@@ -79,10 +81,9 @@ class Embedder:
             vector = self._head.embed(total[None])[0]
         return Embedding(model=self._model.id, vector=vector, pages=pages)
 
-    def _page(self, page: Page) -> tuple[PageEmbedding, Floats | None]:
+    def pooled(self, page: Page, reading: Reading | str) -> tuple[PageEmbedding, Floats | None]:
         """The embedding, and the sum of the page's features."""
         blank = PageEmbedding(page=page.number, width=page.width, height=page.height)
-        reading = self.read(page)
         if isinstance(reading, str):
             return blank.model_copy(update={"reason": reading}), None
         groups = regions(reading.fragments.boxes, self._model.preprocessing.region)

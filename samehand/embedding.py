@@ -1,6 +1,8 @@
 """What a model keeps of a document. As JSON, it can stand in for the file."""
 
 import base64
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from pydantic import (
 )
 
 from samehand.arrays import Floats
-from samehand.pages import Box
+from samehand.pages import Box, Document
 
 _STORED = np.dtype("<f2")  # half the space, for about a thousandth of a score
 _MOST = 2**31 - 1  # as the cache keeps them
@@ -101,3 +103,14 @@ class Embedding(_Frozen):
         """Those of the document, its pages and their regions."""
         parts = [self, *self.pages, *(region for page in self.pages for region in page.regions)]
         return [part.vector for part in parts if part.vector is not None]  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class Autograph:
+    """A known sample that is embedded already, and whose image is fetched only to be shown."""
+
+    name: str
+    embedding: Embedding
+    original: Callable[[], Document]
+    flag: str | None = None
+    """Why it may not belong."""

@@ -1,6 +1,6 @@
 """A ranking in each of the formats that the command line and the service offer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Literal, TextIO, TypeAlias
 
@@ -18,11 +18,15 @@ _UPDATE_COLUMNS = {
 }
 
 
+def is_for_catalogues(form: Format) -> bool:
+    return form not in ("csv", "json")
+
+
 def least_probability(form: Format, asked: float | None) -> float | None:
     """None keeps every row, with those that have no number."""
     if asked is not None and not 0 <= asked <= 1:
         raise InputError(f"the least probability must be from 0 to 1, not {asked}")
-    return _LEAD if asked is None and form not in ("csv", "json") else asked
+    return _LEAD if asked is None and is_for_catalogues(form) else asked
 
 
 def likely(rows: Iterable[RankedPage], least: float | None) -> Iterable[RankedPage]:
@@ -48,11 +52,12 @@ def write_ranking(
     address: str,
     *,
     local: bool,
+    columns: Sequence[str] = SCAN_COLUMNS,
 ) -> None:
     if form == "csv":
-        write_csv(rows, SCAN_COLUMNS, file)
+        write_csv(rows, columns, file)
     elif form == "json":
-        write_json(rows, SCAN_COLUMNS, file)
+        write_json(rows, columns, file)
     elif form == "annotations":
         write_annotations(rows, search, address, file, local=local)
     else:  # AtoM asks for Unix line ends

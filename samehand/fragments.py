@@ -38,6 +38,9 @@ class Sampling(BaseModel):
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
 
+    def at_first_scale(self, most: int) -> "Sampling":
+        return self.model_copy(update={"scales_px": self.scales_px[:1], "most": most})
+
     def rescale(self, strokes: Strokes) -> Iterator[Pixels]:
         """The page's ink at each scale."""
         unit = 1.0

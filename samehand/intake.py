@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from samehand.cache import Cache, Entry
-from samehand.catalogue.fetch import Fetcher
+from samehand.catalogue.fetch import Opener
 from samehand.catalogue.hosts import AT_ONCE
 from samehand.catalogue.item import Item
 from samehand.errors import InputError
@@ -27,7 +27,7 @@ _SETTLED_NS = 3 * 10**9  # a younger file could change again without its times s
 @dataclass(frozen=True)
 class Intake:
     cache: Cache
-    fetcher: Fetcher
+    fetcher: Opener
     workers: Workers
     advance: Callable[[int], object] = lambda files: None
     """Is told of the files that are done."""

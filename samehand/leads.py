@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import quote
 
+from samehand.bundle import Description
 from samehand.catalogue.item import is_url
 from samehand.errors import InputError
-from samehand.results import RankedPage
+from samehand.results import RankedPage, ReviewedPage
 
 _MOST_NAMED = 10  # pages in one note
 _MEDIA_FRAGMENTS = "http://www.w3.org/TR/media-frags/"
@@ -23,29 +24,42 @@ class Search:
     model: str
     prior: float
 
-    def note(self, finding: str) -> str:
+    @classmethod
+    def by(cls, bundle: Description, author: str | None, model: str, prior: float) -> "Search":
+        """A model of one author names its own."""
+        return cls(author or "".join(bundle.hands) or "the known samples' writer", model, prior)
+
+    def note(self, finding: str, *, confirmed: bool) -> str:
+        claim, check = "Possibly in", "not yet checked by an expert"
+        if confirmed:
+            claim, check = "In", "confirmed by a reviewer"
         return (
-            f"Possibly in the hand of {self.author}: {finding}. An automatic comparison (samehand, "
-            f"model {self.model}, prior {self.prior:g}), not yet checked by an expert."
+            f"{claim} the hand of {self.author}: {finding}. An automatic comparison (samehand, "
+            f"model {self.model}, prior {self.prior:g}), {check}."
         )
 
 
 def notes(rows: Iterable[RankedPage], search: Search) -> list[tuple[str, str]]:
     """One for each record, the likeliest first."""
-    by_record: dict[str, list[str]] = {}
+    by_record: dict[str, dict[bool, list[str]]] = {}
     for row in rows:
         if not row.record:
             raise InputError(
                 f"{row.item}: has no record to add a note to; scan the catalogue's CSV export, "
                 "with its column of ids"
             )
-        by_record.setdefault(row.record, []).append(f"{_place(row)} ({_chance(row)})")
-    found = []
-    for record, pages in by_record.items():
+        pages = by_record.setdefault(row.record, {True: [], False: []})
+        pages[_is_confirmed(row)].append(f"{_place(row)} ({_chance(row)})")
+
+    def note(pages: list[str], confirmed: bool) -> str:
         more = [f"and {len(pages) - _MOST_NAMED} more"] if len(pages) > _MOST_NAMED else []
-        # Both catalogues can take `|` to part two values.
-        found.append((record, search.note("; ".join(pages[:_MOST_NAMED] + more)).replace("|", "/")))
-    return found
+        text = search.note("; ".join(pages[:_MOST_NAMED] + more), confirmed=confirmed)
+        return text.replace("|", "/")  # both catalogues can take it to part two values
+
+    return [
+        (record, " ".join(note(pages, sure) for sure, pages in kinds.items() if pages))
+        for record, kinds in by_record.items()
+    ]
 
 
 def write_annotations(
@@ -69,7 +83,7 @@ def _annotations(
     rows: Iterable[RankedPage], search: Search, address: str, local: bool
 ) -> Iterator[dict[str, Any]]:
     for row in rows:
-        text = search.note(_chance(row))
+        text = search.note(_chance(row), confirmed=_is_confirmed(row))
         yield {
             "id": f"{address}/{row.rank}",
             "type": "Annotation",
@@ -120,6 +134,12 @@ def _place(row: RankedPage) -> str:
     return f"{name}, page {row.page}"
 
 
+def _is_confirmed(row: RankedPage) -> bool:
+    return isinstance(row, ReviewedPage) and row.decision == "confirmed"
+
+
 def _chance(row: RankedPage) -> str:
+    if row.probability is None:
+        return "no probability"
     # Rounded down, so that no page is ever said to be certain.
-    return f"probability {int(100 * (row.probability or 0)) / 100:.2f}"
+    return f"probability {int(100 * row.probability) / 100:.2f}"

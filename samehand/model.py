@@ -13,12 +13,12 @@ from samehand import __version__
 from samehand.arrays import Floats, Pixels
 from samehand.bundle import Bundle, Kind, Precision
 from samehand.embedder import Embedder, Sample
-from samehand.embedding import Embedding
+from samehand.embedding import Autograph, Embedding
 from samehand.errors import InputError, ModelKindError, NoHandwritingError
 from samehand.identification import choose
-from samehand.pages import Decoder, read_pages
+from samehand.pages import Decoder, Document, read_pages
 from samehand.parallel import cores, on_threads
-from samehand.results import Answer, DocumentScore, GroupedPage, Identification, Pair, RankedPage
+from samehand.results import Answer, DocumentScore, GroupedPage, Identification, Pair
 from samehand.runtime import Describer, Device, Engine, Head
 from samehand.scoring import Scorer
 from samehand.sources import Source, as_document, documents
@@ -26,6 +26,8 @@ from samehand.verdict import GROUP_PRIOR, PAIR_PRIOR, SCAN_PRIOR, check_prior
 
 if TYPE_CHECKING:
     from samehand.access import Access
+    from samehand.exhibit import Exhibit
+    from samehand.scan import Ranking
 
 _log = logging.getLogger(__name__)
 
@@ -85,7 +87,7 @@ class Model:
         return np.concatenate(pixels)
 
     def embed_all(self, samples: Sequence[Sample]) -> list[Embedding]:
-        files = sum(not isinstance(sample, Embedding) for sample in samples)
+        files = sum(not isinstance(sample, Embedding | Autograph) for sample in samples)
         embeddings = on_threads(self.embed, samples, min(self.threads, files or 1))
         return list(self._counted(embeddings, len(samples)))
 
@@ -122,7 +124,9 @@ class Model:
         self._check_known(known)
         known = _unfolded(known)
         embedding, *others = self.embed_all([document, *known])
-        return self.scorer.document(embedding, self._profile(known, others), prior)
+        return self.scorer.document(
+            embedding, self._profile(list(map(_autograph, known, others))), prior
+        )
 
     def scan(
         self,
@@ -131,7 +135,7 @@ class Model:
         *,
         prior: float = SCAN_PRIOR,
         **options: Unpack["Access"],
-    ) -> Sequence[RankedPage]:
+    ) -> "Ranking":
         """Every page of some files, folders, catalogues or URLs, the likeliest first."""
         from samehand.access import take_in
         from samehand.scan import scan
@@ -152,11 +156,24 @@ class Model:
         with take_in(self, sources, **options) as (items, intake):
             return group(items, intake, self.scorer, prior)
 
-    def profile(self, known: Sequence[Sample]) -> Floats | None:
-        """The vectors of the known pages; None for a model that has its own hand."""
+    def evidence(
+        self, document: Source, known: Sequence[Sample] = (), *, prior: float = SCAN_PRIOR
+    ) -> "Exhibit":
+        """`score` for one page, with pictures of why. Of several, the one most like the hand."""
+        from samehand.exhibit import Exhibitor
+
+        self.check("score", prior)
+        return Exhibitor(self, self.autographs(known), prior).exhibit(as_document(document))
+
+    def autographs(self, known: Sequence[Sample]) -> list[Autograph]:
+        """Known samples in the form that needs no further reading."""
         self._check_known(known)
         known = _unfolded(known)
-        return self._profile(known, self.embed_all(known))
+        return list(map(_autograph, known, self.embed_all(known)))
+
+    def profile(self, known: Sequence[Sample]) -> Floats | None:
+        """The vectors of the known pages; None for a model that has its own hand."""
+        return self._profile(self.autographs(known))
 
     def identify(
         self,
@@ -213,14 +230,11 @@ class Model:
                 "give at least one known sample of the hand to look for, or an author", "known"
             )
 
-    def _profile(self, known: Sequence[Sample], embeddings: Sequence[Embedding]) -> Floats | None:
+    def _profile(self, known: Sequence[Autograph]) -> Floats | None:
         if self.kind == "author":
             return None
         unusable = [
-            f"{'embedding' if isinstance(sample, Embedding) else as_document(sample).label}: "
-            f"{embedding.reason}"
-            for sample, embedding in zip(known, embeddings, strict=True)
-            if embedding.vector is None
+            f"{one.name}: {one.embedding.reason}" for one in known if one.embedding.vector is None
         ]
         if len(unusable) == len(known):
             causes = "; ".join(["no known sample has handwriting", *unusable[:3]])
@@ -228,7 +242,7 @@ class Model:
         for problem in unusable:
             _log.warning("%s, so it is left out of the known samples", problem)
         # A page that is given twice must not count twice.
-        pages = (page.vector for embedding in embeddings for page in embedding.pages)
+        pages = (page.vector for one in known for page in one.embedding.pages)
         unique = {vector.tobytes(): vector for vector in pages if vector is not None}
         return np.stack(list(unique.values()), dtype=np.float32)
 
@@ -238,10 +252,19 @@ class Model:
         return iter(tqdm(embeddings, "reading", total, unit="file", delay=2, mininterval=1))
 
 
+def _autograph(sample: Sample, embedding: Embedding) -> Autograph:
+    if isinstance(sample, Autograph):
+        return sample
+    document = Document(b"", "embedding") if isinstance(sample, Embedding) else as_document(sample)
+    return Autograph(document.label, embedding, lambda: document)
+
+
 def _unfolded(samples: Sequence[Sample]) -> list[Sample]:
     """With each folder replaced by its files."""
     if isinstance(samples, str | bytes | os.PathLike):
         raise InputError("known samples must be given as a list")
     return [
-        s for one in samples for s in ([one] if isinstance(one, Embedding) else documents([one]))
+        s
+        for one in samples
+        for s in ([one] if isinstance(one, Embedding | Autograph) else documents([one]))
     ]

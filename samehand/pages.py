@@ -97,6 +97,7 @@ class Pages:
             raise LimitError(f"{document.label}: has more than the limit of {limits.pages:,} pages")
         self._limits = limits
         self._document, self._reader, self._lock = document, reader, threading.Lock()
+        self.count = reader.pages
         self.numbers = page_numbers(document, reader.pages)
 
     def __getitem__(self, number: int) -> Page:
@@ -119,10 +120,14 @@ def open_pages(document: Document, decoder: Decoder | None = None) -> Iterator[P
     """Open a document, or raise an `InputError` that names it and the cause."""
     decoder = decoder or Decoder()
     with ExitStack() as stack:
-        file = stack.enter_context(opened(document))
-        with _named(document.label, decoder.limits):
-            reader = stack.enter_context(decoder.open(file))
-        yield Pages(document, reader, decoder.limits)
+        try:
+            file = stack.enter_context(opened(document))
+            with _named(document.label, decoder.limits):
+                reader = stack.enter_context(decoder.open(file))
+            yield Pages(document, reader, decoder.limits)
+        except InputError as error:
+            error.field = error.field or document.field
+            raise
 
 
 def read_pages(document: Document) -> Iterator[Page]:

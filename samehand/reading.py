@@ -60,7 +60,13 @@ def read(strokes: Strokes, find: Find, sampling: Sampling, describe: Describe) -
         if (upright := reader.upright(strokes)) is None:
             return None
         strokes, turns = upright
-    fragments = cut(strokes, sampling)
+    return handwriting(cut(strokes, sampling), strokes, turns, describe)
+
+
+def handwriting(
+    fragments: Fragments, strokes: Strokes, turns: int, describe: Describe
+) -> Reading | None:
+    """Those of the fragments that are mostly handwriting, if any."""
     features = describe(fragments.pixels)
     written = Tally(features).handwritten > 0.5
     if not written.any():
@@ -121,8 +127,5 @@ class _Reader:
         return measured(kept)
 
     def _look(self, strokes: Strokes, most: int) -> tuple[Fragments, Tally]:
-        how = self.sampling.model_copy(
-            update={"scales_px": self.sampling.scales_px[:1], "most": most}
-        )
-        fragments = cut(strokes, how)
+        fragments = cut(strokes, self.sampling.at_first_scale(most))
         return fragments, Tally(self.describe(fragments.pixels))

@@ -1,9 +1,12 @@
 """What the verbs of a `Model` return. Each is `Evidence` with its subject."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from samehand.pages import Box
 from samehand.verdict import Evidence
+
+Decision: TypeAlias = Literal["confirmed", "rejected"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -48,6 +51,15 @@ class RankedPage(Evidence):
     label: str = ""
     canvas: str = ""
     manifest: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ReviewedPage(RankedPage):
+    """A page of a job."""
+
+    id: str
+    decision: Decision | None
+    has_image: bool
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

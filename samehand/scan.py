@@ -70,13 +70,16 @@ class Ranking(Sequence[RankedPage]):
         prior: float,
     ) -> None:
         self._register, self._order, self._found = register, order, found
-        self._scorer, self._prior = scorer, prior
+        self._scorer, self.prior, self.items = scorer, prior, register.items
 
     @property
-    def positions(self) -> list[int]:
-        """For each row, the place of its item among those that were scanned."""
-        places: list[int] = self._register.item[self._order].tolist()
-        return places
+    def failed(self) -> int:
+        """How many pages could not be read."""
+        return sum(why.verdict == "error" for why in self._register.lacking.values())
+
+    def position(self, row: RankedPage) -> int:
+        """The place of its item among `items`."""
+        return int(self._register.item[self._order[row.rank - 1]])
 
     def __len__(self) -> int:
         return len(self._order)
@@ -98,7 +101,7 @@ class Ranking(Sequence[RankedPage]):
     def _rows(self, places: range) -> list[RankedPage]:
         register, rows = self._register, self._order[np.array(places)]
         score, familiarity, boxes = (part[rows] for part in self._found)
-        evidence = self._scorer.decide(score, familiarity, self._prior)
+        evidence = self._scorer.decide(score, familiarity, self.prior)
         columns = rows, register.item[rows], register.facts[rows], boxes
         ranked = []
         for place, found, row, position, (page, width, height, _), box in zip(

@@ -13,6 +13,10 @@ from synthetic import page
 from samehand import Model, Store
 
 
+if os.environ.get("PYTEST_XDIST_WORKER"):  # torch's threads spin while they wait for a busy core
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     """No test reads the user's settings or writes to their home."""

@@ -14,6 +14,7 @@ from samehand.store import runner as runner_module
 from samehand.store.jobs import Jobs
 from samehand.store.lease import Lease, LeaseLostError
 from samehand.store.records import ScanRequest
+from samehand.store.review import Review
 from samehand.store.runner import Runner
 
 REQUEST = ScanRequest(author="a", prior=0.02)
@@ -46,7 +47,7 @@ def interrupt(store, model, monkeypatch, after_a_chunk):
 
 
 def names(jobs, job):
-    return sorted(row.item for row in jobs.ranking(job.id, None, 0, None))
+    return sorted(row.item for row in Review(jobs.store, job.id).ranking())
 
 
 def test_a_key_gives_one_job_and_only_for_one_request(jobs):
@@ -73,7 +74,7 @@ def test_a_job_that_is_handed_on_ends_with_one_models_answers(
     model = Model(default_bundle) if model_changes else model
     assert runner(store, model).run_one()
     expected = model.scan(LINES, Hands(store, model).known("a"))
-    found = list(jobs.ranking(job.id, None, 0, None))
+    found = list(Review(jobs.store, job.id).ranking())
     assert [row.item for row in found] == [row.item for row in expected]
     assert [row.score for row in found] == pytest.approx([row.score for row in expected], abs=1e-4)
     assert (jobs.get(job.id).state, jobs.get(job.id).model) == ("done", model.id)
@@ -85,7 +86,7 @@ def test_a_worker_that_was_taken_for_dead_can_write_nothing(jobs, store, model, 
     assert Lease.take(store, 60)
     assert Lease.take(store, 60) is None
     with pytest.raises(LeaseLostError):
-        stalled.record(1, model.scan(LINES[:1], [examples["a1"]]))
+        stalled.record(1, model.scan(LINES[:1], [examples["a1"]]), [], 0)
 
 
 def test_a_file_that_kills_every_worker_is_given_up(jobs, store, model, monkeypatch):
@@ -94,7 +95,7 @@ def test_a_file_that_kills_every_worker_is_given_up(jobs, store, model, monkeypa
     for _ in range(4):
         Lease.take(store, 0)
     runner(store, model).run_one()
-    *read, fatal = jobs.ranking(job.id, None, 0, None)
+    *read, fatal = Review(jobs.store, job.id).ranking()
     assert (len(read), fatal.item, fatal.reason) == (4, "2.png", "every worker that read it died")
 
 

@@ -4,11 +4,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Protocol, Self
 
 import httpx
 
@@ -36,6 +36,10 @@ class Limits:
 
 class _PassingError(Exception):
     """A failure that another try may not meet."""
+
+
+class Opener(Protocol):
+    def open(self, item: Item) -> AbstractContextManager[tuple[Document, str]]: ...
 
 
 class Fetcher:

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from samehand.cli.parser import build_parser
 from samehand.errors import SamehandError
@@ -18,7 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from samehand.cli import commands
 
-        getattr(commands, options.command)(options)
+        with ExitStack() as options.closing:  # for what a command's helpers open
+            getattr(commands, options.command)(options)
         sys.stdout.flush()
     except SamehandError as error:
         return _fail(str(error))

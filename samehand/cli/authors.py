@@ -1,16 +1,13 @@
 """`samehand authors`"""
 
 import json
-import logging
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from samehand.cli.loading import load_model
-from samehand.embedding import Embedding
 from samehand.errors import InputError
 from samehand.output import check_out, drafted
 from samehand.pages import Box
@@ -19,20 +16,6 @@ from samehand.store.archive import export_authors, import_authors
 from samehand.store.authors import Authors
 from samehand.store.database import Store
 from samehand.store.hands import Hands
-
-if TYPE_CHECKING:
-    from samehand.model import Model
-
-_log = logging.getLogger(__name__)
-
-
-def known_samples(options: Namespace, model: "Model") -> list[Embedding]:
-    with Store(options.store) as store:
-        hands = Hands(store, model)
-        for sample in hands.show(options.author).samples:
-            if sample.flag:
-                _log.warning("known sample %s (%s): %s", sample.id, sample.name, sample.flag)
-        return hands.known(options.author)
 
 
 def _add(options: Namespace, store: Store) -> None:

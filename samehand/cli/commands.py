@@ -5,14 +5,12 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from samehand.cli.loading import load_model
+from samehand.cli.loading import access, load_model
 from samehand.errors import InputError
 from samehand.output import (
     GROUP_COLUMNS,
     PAIR_COLUMNS,
     check_out,
-    destination,
-    is_json,
     replacing,
     write_rows,
 )
@@ -40,34 +38,20 @@ def compare(options: Namespace) -> None:
 
 
 def scan(options: Namespace) -> None:
-    from samehand import formats
-    from samehand.catalogue.listing import is_bare
-    from samehand.leads import Search
-    from samehand.verdict import SCAN_PRIOR
+    from samehand.cli import searching
 
-    form: formats.Format = options.format or ("json" if is_json(options.out) else "csv")
-    check_out(options.out, [formats.suffix(form)] if options.format else [".csv", ".json"])
-    least = formats.least_probability(form, options.min_probability)
-    model, known = load_model(options), options.known
-    if form not in ("csv", "json") and not options.author and model.kind == "pair":
-        raise InputError("a note must name its author: use `authors add`, and then --author")
-    if form in ("atom", "omeka") and (bare := next(filter(is_bare, options.sources), None)):
-        raise InputError(f"{bare}: has no record to add a note to; scan the catalogue's CSV export")
-    if options.author:
-        from samehand.cli.authors import known_samples
+    searching.scan(options)
 
-        known = known_samples(options, model)
-    prior = SCAN_PRIOR if options.prior is None else options.prior
-    rows = model.scan(options.sources, known, prior=prior, **_access(options))
-    search = Search(options.author or "".join(model.bundle.description.hands), model.id, prior)
-    with destination(options.out, formats.encoding(form)) as file:
-        chosen = formats.likely(rows, least)
-        formats.write_ranking(chosen, form, file, search, options.base_url, local=True)
+
+def evidence(options: Namespace) -> None:
+    from samehand.cli import searching
+
+    searching.evidence(options)
 
 
 def group(options: Namespace) -> None:
     check_out(options.out)
-    pages = load_model(options).group(options.sources, **_prior(options), **_access(options))
+    pages = load_model(options).group(options.sources, **_prior(options), **access(options))
     write_rows(pages, GROUP_COLUMNS, options.out)
 
 
@@ -81,12 +65,12 @@ def authors(options: Namespace) -> None:
 
 def identify(options: Namespace) -> None:
     from samehand.store.database import Store
-    from samehand.store.hands import Hands
+    from samehand.store.hands import candidates
 
     model = load_model(options)
     model.check("identify")
     with Store(options.store) as store:
-        enrolled = Hands(store, model).everyone() if model.kind == "pair" else None
+        enrolled = candidates(store, model)
     found = model.identify(options.file, enrolled, **_prior(options))
     lines = [f"{candidate.author}\t{_in_words(candidate)}" for candidate in found.candidates]
     if found.none_of_them:
@@ -98,7 +82,13 @@ def identify(options: Namespace) -> None:
 def serve(options: Namespace) -> None:
     from samehand_service.launch import serve
 
-    serve(**{name: value for name, value in vars(options).items() if name != "command"})
+    serve(
+        **{
+            name: value
+            for name, value in vars(options).items()
+            if name not in ("command", "closing")
+        }
+    )
 
 
 def train(options: Namespace) -> None:
@@ -153,7 +143,7 @@ def evaluate(options: Namespace) -> None:
             interval = "{:.2f} to {:.2f}".format(*evaluation.intervals[name])
             print(f"{name:18}{value:8.2f}  {interval:18} {MEANINGS[name]}")
     if options.report:
-        from samehand.report import render_report
+        from samehand.reports.evaluation import render_report
 
         title = f"samehand model {model.id} on {options.manifest.resolve().name}"
         with replacing(options.report) as file:
@@ -166,14 +156,6 @@ def calibrate(options: Namespace) -> None:
 
     bundle = recalibrate(load_model(options), read_manifest(options.manifest), options.out)
     print(json.dumps({"model": bundle.description.id, "bins": len(bundle.table().log10_lr)}))
-
-
-def _access(options: Namespace) -> dict[str, Any]:
-    from samehand.home import home
-
-    names = ("credentials", "id_column", "image_column", "scheduler")
-    cache = None if options.no_cache else home() / "cache"
-    return {name: getattr(options, name) for name in names} | {"cache": cache}
 
 
 def _prior(options: Namespace) -> dict[str, Any]:

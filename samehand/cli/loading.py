@@ -1,7 +1,9 @@
-"""The model that a command's options ask for."""
+"""The model, and the access to pages, that a command's options ask for."""
 
 from argparse import Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from samehand.home import home
 
 if TYPE_CHECKING:
     from samehand.model import Model
@@ -16,3 +18,10 @@ def load_model(options: Namespace) -> "Model":
     cv2.setNumThreads(1)  # pages run side by side instead
     device: Device = options.device or "auto"
     return Model(options.model, device=device, threads=options.threads, progress=True)
+
+
+def access(options: Namespace) -> dict[str, Any]:
+    """How a scan or a grouping gets at its pages."""
+    names = ("credentials", "id_column", "image_column", "scheduler")
+    cache = None if options.no_cache else home() / "cache"
+    return {name: getattr(options, name) for name in names} | {"cache": cache}

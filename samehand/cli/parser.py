@@ -35,12 +35,15 @@ def build_parser() -> ArgumentParser:
     _model(compare, prior="0.5")
 
     scan = command("scan", "rank pages by how likely they are to be in a known hand")
-    hand = scan.add_mutually_exclusive_group()
-    hand.add_argument("--author", metavar="ID", help="an enrolled author")
-    hand.add_argument(
-        "--known", action="append", default=[], metavar="SOURCE", help="in the hand; may repeat"
-    )
+    _hand(scan)
     _out(scan)
+    scan.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="the ranking with its evidence, to mail"
+    )
+    scan.add_argument(
+        "--report-pages", type=int, default=20, metavar="N", help="that have pictures in it (20)"
+    )
+    scan.add_argument("--save", action="store_true", help="keep it as a job, for the review page")
     scan.add_argument(
         "--format",
         choices=("csv", "json", "annotations", "atom", "omeka"),
@@ -59,8 +62,15 @@ def build_parser() -> ArgumentParser:
         help="where the annotations will be published",
     )
     _catalogues(scan)
-    _store(scan)
     _model(scan, prior="0.02")
+
+    evidence = command("evidence", "show where a page is like a known hand")
+    evidence.add_argument("file", metavar="FILE", help="an image or a PDF")
+    evidence.add_argument("--page", type=int, metavar="N", help="from 1 (the most like the hand)")
+    evidence.add_argument("--region", metavar="X,Y,W,H", help="only this part, in pixels")
+    _hand(evidence)
+    evidence.add_argument("--out", type=Path, metavar="FILE", help=".html or .json (JSON, printed)")
+    _model(evidence, prior="0.02")
 
     group = command("group", "sort unattributed pages into hands")
     _out(group)
@@ -150,6 +160,15 @@ def _authors(parser: ArgumentParser) -> None:
     imported.add_argument("file", type=Path, metavar="FILE.zip")
     for reporting in (add, show, imported, action("list", "list the authors")):
         _json(reporting)
+
+
+def _hand(parser: ArgumentParser) -> None:
+    hand = parser.add_mutually_exclusive_group()
+    hand.add_argument("--author", metavar="ID", help="an enrolled author")
+    hand.add_argument(
+        "--known", action="append", default=[], metavar="SOURCE", help="in the hand; may repeat"
+    )
+    _store(parser)
 
 
 def _catalogues(parser: ArgumentParser) -> None:

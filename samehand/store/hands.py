@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Iterable
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Row, select
 from sqlalchemy.exc import IntegrityError
 
-from samehand.embedding import Embedding
+from samehand.embedding import Autograph, Embedding
 from samehand.errors import InputError, NoHandwritingError, NotFoundError
 from samehand.model import Model
 from samehand.pages import Box, Document, open_pages
@@ -68,11 +70,27 @@ class Hands:
 
     def known(self, author: str) -> list[Embedding]:
         """What `Model.score` and `Model.scan` take as known samples."""
+        return [one.embedding for one in self.autographs(author)]
+
+    def autographs(
+        self, author: str, until: datetime | None = None, *, flagged: bool = False
+    ) -> list[Autograph]:
+        """The same with their images, for `Model.evidence`; and with their flags if `flagged`.
+
+        If some were there at the time `until`, the later ones are left out.
+        """
         row, own = self.authors.rows(author)
-        found = [one for one in self._embeddings(row.id, own).values() if one.vector is not None]
-        if not found:
+        own = [sample for sample in own if until and moment(sample.created) <= until] or own
+        found, names = self._embeddings(row.id, own), {sample.id: sample.name for sample in own}
+        flags = _flags(list(found.values()), self._model) if flagged else [None] * len(found)
+        known = [
+            Autograph(names[sample], one, partial(self.authors.original, row.id, sample), flag)
+            for (sample, one), flag in zip(found.items(), flags, strict=True)
+            if one.vector is not None
+        ]
+        if not known:
             raise NoHandwritingError(f"{author!r} has no samples with handwriting", "author")
-        return found
+        return known
 
     def everyone(self) -> dict[str, list[Embedding]]:
         """What `Model.identify` takes."""
@@ -122,6 +140,11 @@ class Hands:
         self._store.insert_new(
             connection, embeddings, sample=sample, edition=edition, embedding=text
         )
+
+
+def candidates(store: Store, model: Model) -> dict[str, list[Embedding]] | None:
+    """The authors that `Model.identify` should be given: none if the model has its own."""
+    return Hands(store, model).everyone() if model.kind == "pair" else None
 
 
 def _flags(found: list[Embedding], model: Model) -> list[str | None]:

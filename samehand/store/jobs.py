@@ -3,22 +3,20 @@
 import hashlib
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from samehand.errors import ConflictError, NotFoundError
-from samehand.pages import Box, Document
-from samehand.results import RankedPage
-from samehand.store.database import Store, content_of, moment, storable
+from samehand.pages import Document
+from samehand.store.database import Store, check_size, content_of, moment, storable
 from samehand.store.records import Job, ScanRequest, State
-from samehand.store.schema import items, results, scans, uploads
+from samehand.store.schema import items, scans, uploads
 
 OPEN = scans.c.state.in_(["queued", "running"])
 
 _FACTS = [column for column in scans.c if column.name != "profile"]
-_RANKING = results.c.less_ratio, results.c.less_score, results.c.position, results.c.page
 
 
 class Backlog(NamedTuple):
@@ -29,49 +27,44 @@ class Backlog(NamedTuple):
 
 class Jobs:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
 
     def create(self, request: ScanRequest, files: Sequence[Document], key: str | None) -> Job:
         """With a `key` that was used before, the same request gets the job that it got then."""
         whole = hashlib.sha256(repr(request).encode(errors="replace"))
         for file in files:
-            whole.update(repr(file.label).encode() + hashlib.sha256(content_of(file)).digest())
-        job, fingerprint = uuid.uuid4().hex, whole.hexdigest()
-        key = key and hashlib.sha256(key.encode(errors="replace")).hexdigest()
-        with self._store.writing() as connection:
-            if self._store.insert_new(
-                connection,
-                scans,
-                id=job,
-                idempotency_key=key or None,
-                fingerprint=fingerprint,
-                state="queued",
-                request=request.model_dump(),
-                created=time.time(),
-                **dict.fromkeys(["lease_until", "stalls"], 0),
-                **dict.fromkeys(["files_done", "pages_done", "pages_failed"], 0),
-            ):
+            check_size(file)
+            if key:
+                whole.update(repr(file.label).encode() + hashlib.sha256(content_of(file)).digest())
+        key = hashlib.sha256(key.encode(errors="replace")).hexdigest() if key else None
+        row = new_job(request.model_dump())
+        row |= {"idempotency_key": key, "fingerprint": whole.hexdigest()}
+        job = row["id"]
+        with self.store.writing() as connection:
+            if self.store.insert_new(connection, scans, **row):
                 for position, file in enumerate(files):
-                    row = {"name": storable(file.label), "content": content_of(file)}
-                    connection.execute(insert(uploads), {"scan": job, "position": position} | row)
+                    upload = {"name": storable(file.label), "content": content_of(file)}
+                    connection.execute(
+                        insert(uploads), {"scan": job, "position": position} | upload
+                    )
                 return _job(_row(connection, job))
             earlier = connection.execute(select(*_FACTS).filter_by(idempotency_key=key)).one()
-        if earlier.fingerprint != fingerprint:
+        if earlier.fingerprint != row["fingerprint"]:
             raise ConflictError("this key was used for another request", "Idempotency-Key")
         return _job(earlier)
 
     def get(self, job: str) -> Job:
-        with self._store.reading() as connection:
+        with self.store.reading() as connection:
             return _job(_row(connection, job))
 
     def newest(self, offset: int, limit: int) -> list[Job]:
         query = select(*_FACTS).order_by(scans.c.created.desc()).offset(offset).limit(limit)
-        with self._store.reading() as connection:
+        with self.store.reading() as connection:
             return [_job(row) for row in connection.execute(query)]
 
     def backlog(self) -> Backlog:
         query = select(scans.c.state, func.count(), func.min(scans.c.created)).where(OPEN)
-        with self._store.reading() as connection:
+        with self.store.reading() as connection:
             found = {row[0]: row[1:] for row in connection.execute(query.group_by(scans.c.state))}
         now = time.time()
         (queued, oldest), (running, _) = (found.get(s, (0, now)) for s in ("queued", "running"))
@@ -79,34 +72,25 @@ class Jobs:
 
     def cancel(self, job: str) -> Job:
         """What it has found so far is kept. A job that has ended stays as it is."""
-        with self._store.writing() as connection:
+        with self.store.writing() as connection:
             end(connection, "cancelled", None, scans.c.id == _row(connection, job).id)
             return _job(_row(connection, job))
 
     def remove(self, job: str) -> None:
-        with self._store.writing() as connection:
+        with self.store.writing() as connection:
             connection.execute(delete(scans).filter_by(id=_row(connection, job).id))
 
     def expire(self, seconds: float) -> None:
         """Remove the jobs that ended longer ago than this."""
-        with self._store.writing() as connection:
+        with self.store.writing() as connection:
             connection.execute(delete(scans).where(scans.c.finished < time.time() - seconds))
 
-    def count(self, job: str, least: float | None) -> int:
-        query = select(func.count()).select_from(results).where(*_chosen(job, least))
-        with self._store.reading() as connection:
-            return connection.execute(query).scalar_one()
 
-    def ranking(
-        self, job: str, least: float | None, offset: int, limit: int | None
-    ) -> Iterator[RankedPage]:
-        """The pages that are done, the likeliest first, down to the probability `least`."""
-        query = select(results.c.found).where(*_chosen(job, least)).order_by(*_RANKING)
-        query = query.offset(offset).limit(limit).execution_options(yield_per=1000)
-        with self._store.reading() as connection, connection.scalars(query) as rows:
-            for rank, found in enumerate(rows, offset + 1):
-                region = found["region"] and Box(*found["region"])
-                yield RankedPage(**found | {"rank": rank, "region": region})
+def new_job(request: dict[str, Any]) -> dict[str, Any]:
+    """Its row, before any work."""
+    counts = ("lease_until", "stalls", "files_done", "pages_done", "pages_failed")
+    row = {"id": uuid.uuid4().hex, "state": "queued", "request": request, "created": time.time()}
+    return row | {"fingerprint": ""} | dict.fromkeys(counts, 0)
 
 
 def end(connection: Connection, state: State, error: str | None, *which: Any) -> None:
@@ -116,10 +100,6 @@ def end(connection: Connection, state: State, error: str | None, *which: Any) ->
     for job in connection.scalars(closing).all():
         for table in (uploads, items):
             connection.execute(delete(table).filter_by(scan=job))
-
-
-def _chosen(job: str, least: float | None) -> list[Any]:
-    return [results.c.scan == job, *([] if least is None else [results.c.probability >= least])]
 
 
 def _row(connection: Connection, job: str) -> Row[Any]:

@@ -4,7 +4,6 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any, Self
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
@@ -13,11 +12,11 @@ from samehand.catalogue.item import Item
 from samehand.pages import Box
 from samehand.scan import Ranking
 from samehand.store.database import Store
+from samehand.store.findings import Kept, add_images, add_rows, standing_to_beat
 from samehand.store.jobs import OPEN, end
 from samehand.store.records import ScanRequest, State
-from samehand.store.schema import items, results, scans, uploads
+from samehand.store.schema import images, items, results, scans, uploads
 
-_LAST = 1e9  # the place in the ranking of a page without numbers
 _ROWS = 5000  # written at once
 
 
@@ -76,7 +75,8 @@ class Lease:
         """The scores of two models cannot be in one ranking."""
         counts = dict.fromkeys(["files_done", "pages_done", "pages_failed"], 0)
         with self._writing(model=model, profile=profile, **counts) as connection:
-            connection.execute(delete(results).filter_by(scan=self.job))
+            for table in (results, images):
+                connection.execute(delete(table).filter_by(scan=self.job))
         self.model, self.profile, self.files_done = model, profile, 0
 
     def upload_names(self) -> list[str]:
@@ -115,28 +115,20 @@ class Lease:
             raise LeaseLostError
         return [(_item(fields), upload) for fields, upload in rows]
 
-    def record(self, files: int, ranking: Ranking) -> None:
+    def standing_to_beat(self, most: int) -> tuple[float, ...]:
+        with self._store.reading() as connection:
+            return standing_to_beat(connection, self.job, most)
+
+    def record(self, files: int, ranking: Ranking, kept: Sequence[Kept], most: int) -> None:
         """The next files' pages and the job's progress, in one transaction."""
-        rows = [
-            {
-                "scan": self.job,
-                "position": self.files_done + position,
-                "page": row.page,
-                "less_ratio": _LAST if row.log10_lr is None else -row.log10_lr,
-                "less_score": -(row.score or 0),
-                "probability": row.probability,
-                "found": asdict(row),
-            }
-            for position, row in zip(ranking.positions, ranking, strict=True)
-        ]
-        failed = sum(row.verdict == "error" for row in ranking)
         with self._writing(
             files_done=self.files_done + files,
-            pages_done=scans.c.pages_done + len(rows),
-            pages_failed=scans.c.pages_failed + failed,
+            pages_done=scans.c.pages_done + len(ranking),
+            pages_failed=scans.c.pages_failed + ranking.failed,
             stalls=0,
         ) as connection:
-            connection.execute(insert(results), rows)
+            add_rows(connection, self.job, ranking, self.files_done)
+            add_images(connection, self.job, kept, most, self.files_done)
         self.files_done, self.stalls = self.files_done + files, 0
 
     @contextmanager

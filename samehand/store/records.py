@@ -75,6 +75,8 @@ class ScanRequest(_Record):
 
 class Job(ScanRequest):
     id: str
+    known: list[str] = []
+    """The samples of a scan that was saved without an author."""
     state: State
     created: datetime
     finished: datetime | None

@@ -16,12 +16,14 @@ from samehand.catalogue.export import Columns
 from samehand.catalogue.fetch import Fetcher
 from samehand.catalogue.item import Item
 from samehand.catalogue.listing import list_items
+from samehand.catalogue.shelf import Shelf
 from samehand.errors import InputError, SamehandError, StoreError
 from samehand.intake import Intake
 from samehand.model import Model
 from samehand.pages import Document
 from samehand.scan import scan
 from samehand.store.database import Store
+from samehand.store.findings import KEPT_IMAGES, leading_images
 from samehand.store.hands import Hands
 from samehand.store.jobs import Jobs
 from samehand.store.lease import Lease, LeaseLostError
@@ -45,6 +47,8 @@ class Runner:
     lease_seconds: float = 30
     keep_seconds: float | None = None
     """For how long a job that has ended is kept. By default, until it is removed."""
+    images: int = KEPT_IMAGES
+    """How many of a job's leading pages keep theirs."""
     outage_waits: tuple[float, ...] = (15, 60, 240, 600)
     """Seconds that a job waits for a host that is down, before its pages count as failed."""
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -111,14 +115,17 @@ class Runner:
         usual, waits = _CHUNK * model.threads, iter(self.outage_waits)
         careful_until = lease.files_done + (usual if lease.stalls >= _SUSPECT else 0)
         with open_cache(self.cache, model.edition) as cache, local_workers(model) as workers:
-            intake = Intake(cache, self.fetcher, workers, check, quiet=True)
             while lease.files_done < (lease.files or 0):
                 listed = lease.next_items(1 if lease.files_done < careful_until else usual)
                 with tempfile.TemporaryDirectory(prefix="samehand-") as folder:
                     chunk = [self._at_hand(lease, *entry, Path(folder)) for entry in listed]
                     if lease.stalls >= _GUILTY:
                         chunk = [chunk[0]._replace(problem="every worker that read it died")]
+                    shelf = Shelf(self.fetcher, Path(folder))
+                    intake = Intake(cache, shelf, workers, check, quiet=True)
                     ranking = scan(chunk, intake, model.scorer, profile, request.prior)
+                    bar = lease.standing_to_beat(self.images)
+                    kept = leading_images(ranking, shelf, model, self.images, bar)
                 check(0)  # a download that was stopped is no failure of its page
                 asked = [s for s in map(self.fetcher.outage_seconds, chunk) if s is not None]
                 if not asked:
@@ -126,7 +133,7 @@ class Runner:
                 elif wait := next(waits, 0):
                     self._rest(min(max(wait, *asked), _LONGEST_REST_SECONDS), check)
                     continue
-                lease.record(len(chunk), ranking)
+                lease.record(len(chunk), ranking, kept, self.images)
 
     def _list(self, lease: Lease, check: Callable[[int], None]) -> list[tuple[Item, int | None]]:
         """Neither an upload nor a URL can name a file on this machine."""

@@ -17,7 +17,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -99,4 +99,31 @@ results = Table(
     Column("probability", Double),
     *_needed(JSON, "found"),
     Index("results_by_rank", "scan", "less_ratio", "less_score", "position", "page"),
+)
+RANKING = results.c.less_ratio, results.c.less_score, results.c.position, results.c.page
+images = Table(
+    "images",
+    metadata,
+    _owner("scan", "scans"),
+    Column("position", Integer, primary_key=True),
+    Column("page", Integer, primary_key=True),
+    *_needed(LargeBinary, "thumbnail", "image"),
+)
+# Not tied to `results`, which a change of model empties.
+decisions = Table(
+    "decisions",
+    metadata,
+    _owner("scan", "scans"),
+    Column("position", Integer, primary_key=True),
+    Column("page", Integer, primary_key=True),
+    *_needed(Text, "decision"),
+    *_needed(Double, "decided"),
+)
+known_pages = Table(
+    "known_pages",
+    metadata,
+    _owner("scan", "scans"),
+    Column("position", Integer, primary_key=True),
+    *_needed(Text, "name", "embedding"),
+    Column("image", LargeBinary),
 )

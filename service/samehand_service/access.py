@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from samehand.errors import InputError
 
+from .page import is_public
 from .problems import problem
 from .settings import Settings
 
@@ -23,7 +24,10 @@ _log = logging.getLogger(__name__)
 _REREAD_SECONDS = 1
 _SHORTEST_KEY = 16
 _READ_ONLY = ":read"
-_ASKING = {"/v1/verify", "/v1/score", "/v1/embed", "/v1/identify"}  # posts that change nothing
+# The posts that change nothing.
+_ASKING = {
+    f"/v1/{verb}" for verb in ("verify", "score", "embed", "identify", "evidence", "preview")
+}
 _ADVICE = "set SAMEHAND_API_KEYS, or SAMEHAND_AUTHENTICATION=off if a proxy checks callers"
 
 
@@ -66,7 +70,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
-        if self._keys or self._on:
+        if (self._keys or self._on) and not is_public(scope["path"]):
             refusal = self._by_key(scope) if self._keys else _by_place(scope)
         await (refusal or self._app)(scope, receive, send)
 

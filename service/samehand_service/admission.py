@@ -1,6 +1,7 @@
 """The queue: so many requests work at once, so many more wait, and the rest get a quick 429."""
 
 import asyncio
+import re
 import time
 from contextlib import AsyncExitStack, suppress
 
@@ -13,6 +14,7 @@ from .settings import Settings
 from .tickets import CURRENT
 
 LIGHT_WIDTH = 8  # fewer than the store has connections
+_READING = re.compile(r"/v1/(scans/.*/(evidence|enrol)|authors/.*/samples/.*/(image|original))")
 
 
 class _Lane:
@@ -38,7 +40,8 @@ class Admission:
         if not scope["path"].startswith("/v1/"):
             return await self._app(scope, receive, send)
         kind = dict(scope["headers"]).get(b"content-type", b"").lower()
-        lane = self._work if kind.startswith(b"multipart/") else self._light
+        reads = kind.startswith(b"multipart/") or _READING.fullmatch(scope["path"])
+        lane = self._work if reads else self._light
         if not lane.places:
             return await overloaded("the queue is full")(scope, receive, send)
         lane.places -= 1

@@ -7,7 +7,7 @@ from starlette.types import ASGIApp
 
 from samehand import __version__
 
-from . import authors, routes, scans
+from . import authors, page, review, routes, scans
 from .access import Guard
 from .admission import Admission
 from .limits import BodyLimit
@@ -35,7 +35,7 @@ def create_api(settings: Settings) -> FastAPI:
     )
     api.state.settings = settings
     content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
-    for part in (routes, authors, scans):
+    for part in (routes, authors, scans, review, page):
         api.include_router(
             part.router, responses={"4XX": {"description": "Refused", "content": content}}
         )

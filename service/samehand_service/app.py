@@ -19,7 +19,7 @@ from samehand.store.runner import Runner
 from . import supervisor
 from .admission import LIGHT_WIDTH
 from .api import PROBES, create_api, guarded
-from .batching import PATIENCE_SECONDS, BatchedEngine, Network
+from .batching import BatchedEngine, Network
 from .decoding import WatchedDecoder
 from .settings import read_settings
 
@@ -51,7 +51,6 @@ def _make_room() -> None:
 @bentoml.service(
     name="samehand",
     http={"host": _settings.host, "port": _settings.port},  # BentoML's default is every address
-    traffic={"timeout": PATIENCE_SECONDS},
     metrics={"enabled": False},  # its labels hold raw paths
     logging={"access": {"enabled": False}},
 )
@@ -78,6 +77,7 @@ class Samehand:
             home() / "cache",
             _settings.job_lease_seconds,
             _settings.job_keep_days and _settings.job_keep_days * 86_400,
+            _settings.job_images,
         )
         self._thread = threading.Thread(target=self._runner.run, daemon=True)
         if model.kind != "writers":

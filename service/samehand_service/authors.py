@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from samehand.errors import InputError, NotFoundError
 from samehand.pages import Box, Document
+from samehand.pictures import Size, picture
 from samehand.store.archive import Imported, export_authors, import_authors
 from samehand.store.authors import Authors
 from samehand.store.database import content_of
@@ -15,7 +16,7 @@ from samehand.store.hands import Hands
 from samehand.store.records import Author, AuthorSummary, Enrolment, Sample
 
 from .context import Parts
-from .downloads import download, offered
+from .downloads import JPEG, download, image_answer, offered
 from .forms import MULTIPART, ArchiveForm, SamplesForm
 from .limits import FormRoute
 
@@ -87,8 +88,14 @@ def read_sample(author: str, sample: str, parts: Parts) -> Sample:
 def read_original(author: str, sample: str, parts: Parts) -> Response:
     """The file as it was enrolled."""
     content = content_of(Authors(parts.store).original(author, sample))
-    headers = {"X-Content-Type-Options": "nosniff"}
-    return Response(content, headers=headers, media_type=_BYTES)
+    return Response(content, media_type=_BYTES)
+
+
+@router.get("/authors/{author}/samples/{sample}/image", response_class=Response, responses=JPEG)
+def read_image(author: str, sample: str, parts: Parts, size: Size = "full") -> Response:
+    """Its first page, reduced, in a format that browsers show."""
+    original = Authors(parts.store).original(author, sample)
+    return image_answer(picture(original, parts.model.embedder.decoder, size))
 
 
 @router.delete("/authors/{author}/samples/{sample}", status_code=204)

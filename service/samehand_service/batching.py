@@ -10,6 +10,7 @@ import aiohttp
 import bentoml
 import numpy as np
 from bentoml._internal.marshal import dispatcher
+from bentoml._internal.server.http.traffic import TimeoutMiddleware
 
 from samehand.arrays import Floats, Pixels
 from samehand.bundle import Bundle
@@ -20,8 +21,7 @@ from .settings import read_settings
 from .supervisor import start_worker
 from .tickets import check_ticket
 
-PATIENCE_SECONDS = 7 * 86_400
-"""BentoML drops what takes longer, with a 5xx and the work still running. Our own limits apply."""
+_PATIENCE_SECONDS = 3600  # longer than our own limits, which are the ones that should apply
 _STUCK_SECONDS = 180
 _TRIES = 32  # each of the connections to a process that has died may fail once
 
@@ -36,9 +36,17 @@ dispatcher.Optimizer.log_outbound = lambda *_: None  # type: ignore[method-assig
 dispatcher.CorkDispatcher.train_optimizer = _no_training  # type: ignore[method-assign,assignment]
 
 
+async def _untimed(self: Any, *call: Any) -> None:
+    """BentoML's timer is never cancelled, and keeps 4 kB of each request until it runs out."""
+    await self.app(*call)
+
+
+TimeoutMiddleware.__call__ = _untimed  # type: ignore[method-assign,assignment]
+
+
 @bentoml.service(
     name="samehand-network",
-    traffic={"timeout": PATIENCE_SECONDS},
+    traffic={"timeout": _PATIENCE_SECONDS},
     metrics={"enabled": False},
     logging={"access": {"enabled": False}},
     # By default the client closes its connections every 100 requests, with calls in flight.
@@ -51,7 +59,7 @@ class Network:
         bundle = Bundle.open(settings.model)
         self._describer = Describer(bundle, settings.device, threads=settings.threads)
 
-    @bentoml.api(batchable=True, max_batch_size=16, max_latency_ms=1000 * PATIENCE_SECONDS)
+    @bentoml.api(batchable=True, max_batch_size=16, max_latency_ms=1000 * _PATIENCE_SECONDS)
     def describe(self, pages: list[np.ndarray]) -> list[np.ndarray]:
         """Each page's fragments to their features. They were decoded first, so none can fail."""
         BATCH_SIZE.observe(len(pages))

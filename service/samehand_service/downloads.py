@@ -1,11 +1,11 @@
-"""Answers that may be too large for memory."""
+"""Answers that are files, and may be too large for memory."""
 
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import IO, Any
 
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 
 _CHUNK_BYTES = 1 << 18
 
@@ -13,6 +13,13 @@ _CHUNK_BYTES = 1 << 18
 def offered(*media_types: str) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`, for the files that it answers with."""
     return {200: {"content": {media_type: {} for media_type in media_types}}}
+
+
+JPEG = offered("image/jpeg")
+
+
+def image_answer(jpeg: bytes) -> Response:
+    return Response(jpeg, media_type="image/jpeg")
 
 
 def download(
@@ -35,6 +42,5 @@ def download(
     about = {
         "Content-Length": str(size),
         "Content-Disposition": f'attachment; filename="{name}"',
-        "X-Content-Type-Options": "nosniff",
     }
     return StreamingResponse(chunks(), media_type=media_type, headers=about | (headers or {}))

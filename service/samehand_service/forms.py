@@ -58,6 +58,16 @@ class ScoreForm(IdentifyForm):
     known: list[Sample] = Field([], description="Samples of the hand to look for.")
 
 
+class EvidenceForm(ScoreForm):
+    known_page: PageNumber = None
+    known_region: Region = None
+
+
+class PreviewForm(_Form):
+    document: UploadFile = Field(description="An image or a PDF.")
+    document_page: PageNumber = None
+
+
 class SamplesForm(_Form):
     samples: list[UploadFile] = Field(description="Images or PDFs in the author's hand.")
     page: PageNumber = None

@@ -29,7 +29,11 @@ class Observer:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", ticket.id.encode())]
+                ours = (
+                    (b"x-request-id", ticket.id.encode()),
+                    (b"x-content-type-options", b"nosniff"),
+                )
+                message["headers"] = [*message["headers"], *ours]
             await send(message)
 
         try:

@@ -1,23 +1,36 @@
 """The public routes. Each is a plain function, which FastAPI runs on a thread."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from samehand import pictures
 from samehand.bundle import Description
 from samehand.embedder import Sample
 from samehand.embedding import Embedding
 from samehand.errors import InputError
+from samehand.exhibit import Exhibit
+from samehand.pages import Box
 from samehand.results import Answer, DocumentScore, Identification
-from samehand.store.hands import Hands
+from samehand.store.hands import Hands, candidates
+from samehand.store.runner import Runner
 from samehand.table import Table
 from samehand.verdict import PAIR_PRIOR, SCAN_PRIOR
 
 from .context import Loaded, OperatorsPrior, Parts
-from .forms import MULTIPART, DocumentForm, IdentifyForm, ScoreForm, VerifyForm, upload
+from .forms import (
+    MULTIPART,
+    DocumentForm,
+    EvidenceForm,
+    IdentifyForm,
+    PreviewForm,
+    ScoreForm,
+    VerifyForm,
+    upload,
+)
 from .limits import FormRoute
 from .metrics import count_answer, exposition
 
@@ -44,16 +57,29 @@ def score(
     form: Annotated[ScoreForm, MULTIPART], parts: Parts, prior: OperatorsPrior
 ) -> DocumentScore:
     """Is a known hand in this document, on which pages, and where? The default prior is 0.02."""
-    known: Sequence[Sample] = [upload(file, "known") for file in form.known]
-    if form.author is not None:
-        if known:
-            raise InputError("author: give an author or known samples, not both", "author")
-        known = Hands(parts.store, parts.model).known(form.author)
+    known = _known(form, parts)
     answer = parts.model.score(
         form.document_in("document"), known, prior=form.prior or prior or SCAN_PRIOR
     )
     count_answer("score", answer)
     return answer
+
+
+@router.post("/v1/evidence")
+def evidence(
+    form: Annotated[EvidenceForm, MULTIPART], parts: Parts, prior: OperatorsPrior
+) -> Exhibit:
+    """A page's score, with a heat map, the closest fragments and the ink, as data URLs."""
+    known = _known(form, parts, form.known_page, Box.parse(form.known_region, "known_region"))
+    document = form.document_in("document")
+    return parts.model.evidence(document, known, prior=form.prior or prior or SCAN_PRIOR)
+
+
+@router.post("/v1/preview")
+def preview(form: Annotated[PreviewForm, MULTIPART], model: Loaded) -> pictures.Preview:
+    """A page of any format as a reduced JPEG, on which a region can be chosen."""
+    document = upload(form.document, "document", form.document_page)
+    return pictures.preview(document, model.embedder.decoder)
 
 
 @router.post("/v1/identify")
@@ -62,7 +88,7 @@ def identify(
 ) -> Identification:
     """Which of the enrolled authors wrote this, if any? The prior, 0.5, is for all together."""
     model = parts.model
-    enrolled = Hands(parts.store, model).everyone() if model.kind == "pair" else None
+    enrolled = candidates(parts.store, model)
     document = form.document_in("document")
     found = model.identify(document, enrolled, prior=form.prior or prior or PAIR_PRIOR)
     for best in found.candidates[:1]:
@@ -93,7 +119,13 @@ def metrics(parts: Parts) -> Response:
     return Response(exposition(parts), media_type=CONTENT_TYPE_LATEST)
 
 
-@router.get("/", include_in_schema=False)
-async def index() -> dict[str, Any]:
-    """In place of BentoML's page, which loads a tracker."""
-    return {"service": "samehand", "openapi": "/openapi.json"}
+def _known(
+    form: ScoreForm, parts: Runner, page: int | None = None, region: Box | None = None
+) -> Sequence[Sample]:
+    if (page or region) and len(form.known) != 1:
+        raise InputError("known: a page or region needs one file to be in", "known")
+    if form.author is None:
+        return [upload(file, "known", page, region) for file in form.known]
+    if form.known:
+        raise InputError("author: give an author or known samples, not both", "author")
+    return Hands(parts.store, parts.model).autographs(form.author)

@@ -1,7 +1,7 @@
 """The routes for scan jobs."""
 
 import io
-from typing import IO, Annotated
+from typing import IO, Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,11 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from samehand import formats
 from samehand.errors import InputError
 from samehand.leads import Search
+from samehand.output import JOB_COLUMNS
 from samehand.pages import Document
-from samehand.results import RankedPage
+from samehand.results import Decision, ReviewedPage
 from samehand.store.hands import Hands
 from samehand.store.jobs import Jobs
 from samehand.store.records import Job, ScanRequest, State, author_id
+from samehand.store.review import Review, Wanted
 from samehand.verdict import SCAN_PRIOR
 
 from .context import OperatorsPrior, Parts
@@ -39,6 +41,7 @@ class Selection(Paging):
     min_probability: float | None = Field(
         None, ge=0, le=1, description="By default none, but 0.5 for annotations and notes."
     )
+    decision: Decision | Literal["undecided"] | None = None
 
 
 class Results(BaseModel):
@@ -46,7 +49,7 @@ class Results(BaseModel):
     """Until it is `done`, pages are missing and ranks can change."""
     total: int
     next: str | None
-    results: list[RankedPage]
+    results: list[ReviewedPage]
 
 
 @router.post("", status_code=202)
@@ -111,11 +114,15 @@ def remove_scan(scan: str, parts: Parts) -> None:
 def read_results(
     scan: str, chosen: Annotated[Selection, Query()], parts: Parts, request: Request
 ) -> Results | Response:
-    """The pages that are done, the likeliest first."""
-    jobs, form = Jobs(parts.store), chosen.format
-    job, least = jobs.get(scan), formats.least_probability(form, chosen.min_probability)
+    """The pages that are done, the likeliest first.
+
+    A confirmed page passes any `min_probability`. Annotations and notes leave rejected pages out.
+    """
+    review, form = Review(parts.store, scan), chosen.format
+    job, least = review.job, formats.least_probability(form, chosen.min_probability)
+    wanted = Wanted(least, chosen.decision, rejected=not formats.is_for_catalogues(form))
     limit = chosen.limit or (_PAGE if form == "json" else None)
-    total, rows = jobs.count(scan, least), jobs.ranking(scan, least, chosen.offset, limit)
+    total, rows = review.count(wanted), review.ranking(wanted, chosen.offset, limit)
     following = None
     if limit and chosen.offset + limit < total:
         following = str(request.url.include_query_params(offset=chosen.offset + limit))
@@ -124,9 +131,10 @@ def read_results(
 
     def write(file: IO[bytes]) -> None:
         text = io.TextIOWrapper(file, formats.encoding(form), "replace", newline="")
-        author = job.author or "".join(parts.model.bundle.description.hands)
-        search = Search(author, job.model or "", job.prior)
-        formats.write_ranking(rows, form, text, search, str(request.url), local=False)
+        search = Search.by(parts.model.bundle.description, job.author, job.model or "", job.prior)
+        formats.write_ranking(
+            rows, form, text, search, str(request.url), local=False, columns=JOB_COLUMNS
+        )
         text.detach()
 
     media_type = _ANNOTATIONS if form == "annotations" else "text/csv"

@@ -10,6 +10,7 @@ from samehand.decoders import MAX_PAGES, MAX_PIXELS
 from samehand.errors import InputError, explain
 from samehand.parallel import cores
 from samehand.runtime import Device
+from samehand.store.findings import KEPT_IMAGES
 
 
 class Settings(BaseSettings):
@@ -42,6 +43,7 @@ class Settings(BaseSettings):
     """Those that scans may download from, parted by commas."""
     credentials: Path | None = None
     job_lease_seconds: PositiveFloat = 30
+    job_images: int = Field(KEPT_IMAGES, ge=0, le=10_000)
     job_keep_days: PositiveFloat | None = None
 
     @property

@@ -1,33 +1,24 @@
 """An evaluation as one HTML file that needs nothing else."""
 
-import base64
 import io
 from collections.abc import Iterator
-from html import escape
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
 from scipy.special import expit
 
 from samehand.arrays import Floats
 from samehand.comparisons import Comparisons
 from samehand.evaluation import MEANINGS, Evaluation, Tally, strengths, verdicts
 from samehand.manifest import Labelled
-from samehand.pages import read_pages
+from samehand.pages import Decoder, open_pages
+from samehand.pictures import data_url, jpeg, reduced
+from samehand.reports.frame import figure, framed, text
 
 _MISTAKES = 4  # of each kind
-_THUMBNAIL_PX = 900
+_THUMBNAIL_PIXELS = 600_000
 _COLOURS = {"same": "#0072b2", "different": "#d55e00"}  # told apart by the colour-blind too
-_STYLE = """
-body { font: 16px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse } th, td { padding: .25rem .8rem; border-bottom: 1px solid #ccc }
-th { text-align: left; font-weight: 600 }
-td { text-align: right; font-variant-numeric: tabular-nums }
-img { max-width: 100% } .pair { display: flex; gap: 1rem } figure { flex: 1; margin: 0 }
-figure img { max-height: 32rem; border: 1px solid #ccc } figcaption { overflow-wrap: anywhere }
-"""
 
 
 def render_report(found: Comparisons, evaluation: Evaluation, title: str, prior: float) -> str:
@@ -37,12 +28,7 @@ def render_report(found: Comparisons, evaluation: Evaluation, title: str, prior:
         for low, high in [evaluation.intervals[name]]
     )
     writers = len({row.writer for row in found.rows})
-    return f"""<!doctype html><html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{escape(title)}</title><style>{_STYLE}</style>
-<h1>{escape(title)}</h1>
+    body = f"""
 <p>{len(found.rows)} images by {writers} writers. Every writer counts equally. Figures are in
 percent, except for cllr. Verdicts assume a prior of {prior}.
 <table><tr><th>figure<th>value<th>95% interval<th>meaning{figures}</table>
@@ -50,13 +36,13 @@ percent, except for cllr. Verdicts assume a prior of {prior}.
 <img alt="ROC curve, calibration curves and score distributions" src="{_charts(found)}">
 <h2>Confusion matrix</h2>{_confusion(found, prior)}
 <h2>Worst mistakes</h2>{"".join(_mistakes(found)) or "<p>None."}
-</html>
 """
+    return framed(title, body)
 
 
 def _charts(found: Comparisons) -> str:
-    figure = Figure((13, 4.2), layout="constrained")
-    roc, calibration, spread = figure.subplots(1, 3)
+    charts = Figure((13, 4.2), layout="constrained")
+    roc, calibration, spread = charts.subplots(1, 3)
     weights = {"same": found.trials.same.ravel(), "different": found.trials.different.ravel()}
 
     levels = strengths(found).ravel()
@@ -87,8 +73,8 @@ def _charts(found: Comparisons) -> str:
     spread.legend()
 
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=110)
-    return _data_url(file, "png")
+    charts.savefig(file, format="png", dpi=110)
+    return data_url(file.getvalue())
 
 
 def _reliability(axes: Axes, chances: Floats, same: Floats, different: Floats, label: str) -> None:
@@ -118,7 +104,7 @@ def _mistakes(found: Comparisons) -> Iterator[str]:
         places = np.argwhere(wrong if found.hands else np.triu(wrong))
         for row, column in places[np.argsort(-sign * levels[tuple(places.T)])[:_MISTAKES]]:
             if found.hands:
-                other = f"<figure>compared with the model's {escape(found.hands[column])}</figure>"
+                other = f"<figure>compared with the model's {text(found.hands[column])}</figure>"
             else:
                 other = _thumbnail(found.rows[column])
             yield (
@@ -128,19 +114,6 @@ def _mistakes(found: Comparisons) -> Iterator[str]:
 
 
 def _thumbnail(row: Labelled) -> str:
-    file = io.BytesIO()
-    for page in read_pages(row.as_document()):
-        reduction = 2 ** max((max(page.box[2:]) // _THUMBNAIL_PX).bit_length() - 1, 0)
-        image = Image.fromarray(page.grey(reduction))
-        image.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
-        image.save(file, "JPEG")
-        break
-    caption = escape(f"{row.writer}: {row.path.name}")
-    source = _data_url(file, "jpeg")
-    return (
-        f'<figure><img alt="{caption}" src="{source}"><figcaption>{caption}</figcaption></figure>'
-    )
-
-
-def _data_url(file: io.BytesIO, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    with open_pages(row.as_document()) as pages:
+        grey = reduced(pages[pages.numbers[0]], Decoder(), _THUMBNAIL_PIXELS)
+    return figure(data_url(jpeg(grey)), f"{row.writer}: {row.path.name}")

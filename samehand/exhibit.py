@@ -1,0 +1,199 @@
+"""The evidence for an answer, to be judged by eye. Each picture is a data URL."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from samehand.arrays import Floats, Pixels
+from samehand.embedder import enclose
+from samehand.embedding import Autograph
+from samehand.errors import InputError
+from samehand.fragments import cut
+from samehand.heat import heat_map, neighbourhoods
+from samehand.ink import resize
+from samehand.pages import Box, Document, Page, open_pages
+from samehand.parallel import on_threads
+from samehand.pictures import FULL_PIXELS, data_url, jpeg, png, reduced, within
+from samehand.reading import Reading, handwriting
+from samehand.scoring import strength
+from samehand.verdict import Evidence
+
+if TYPE_CHECKING:
+    from samehand.model import Model
+
+_COVERAGE = 5  # times the fragments that a page is scored by, which only sample a full one
+_NEAREST_PAGES = 3  # of the known ones: the score rests on the nearest, and each takes a reading
+_MATCHES = 6
+_EXCERPT_PX = 480
+
+
+@dataclass(frozen=True)
+class Heat:
+    box: Box
+    log10_lr: float
+    """Of this fragment with its nearest neighbours, by the model's own classifier and table."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    name: str
+    page: int
+    box: Box
+    image: str
+    """From the scan, turned upright."""
+
+
+@dataclass(frozen=True)
+class Match:
+    score: float
+    questioned: Excerpt
+    known: Excerpt
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Exhibit(Evidence):
+    """A page's evidence as `score` gives it, with pictures that all cover `region`."""
+
+    model: str
+    page: int
+    width: int
+    height: int
+    region: Box
+    image: str
+    ink: str | None = None
+    heat_map: str | None = None
+    heat: Sequence[Heat] = ()
+    matches: Sequence[Match] = ()
+
+
+class _Sheet(NamedTuple):
+    """A page's fragments, each embedded alone."""
+
+    name: str
+    page: Page
+    grey: Pixels
+    turns: int
+    shares: Floats
+    vectors: Floats
+
+    def excerpt(self, index: int) -> Excerpt:
+        shares = self.shares[index : index + 1]
+        x, y, w, h = enclose(shares, Box(0, 0, *self.grey.shape[::-1]))
+        part = np.ascontiguousarray(np.rot90(self.grey[y : y + h, x : x + w], self.turns))
+        image = data_url(jpeg(resize(part, _EXCERPT_PX / max(part.shape))))
+        return Excerpt(self.name, self.page.number, enclose(shares, self.page.box), image)
+
+    def overlapping(self, index: int) -> np.ndarray:
+        """The fragments that hold the middle of this one, or whose middles it holds."""
+        middles = (self.shares[:, :2] + self.shares[:, 2:]) / 2
+        halves = (self.shares[:, 2:] - self.shares[:, :2]) / 2
+        return np.asarray(
+            (abs(middles - middles[index]) < np.maximum(halves, halves[index])).all(1)
+        )
+
+
+class Exhibitor:
+    """Makes exhibits against one hand, and remembers the known pages that it has read."""
+
+    def __init__(self, model: "Model", known: Sequence[Autograph], prior: float) -> None:
+        self._model, self._known, self._prior = model, known, prior
+        self._sampling = model.bundle.description.preprocessing
+        self._profile = model.profile(known)
+        self._known_sheet: Callable[[int, int], _Sheet | None] = lru_cache(16)(self._read_known)
+
+    def exhibit(self, document: Document, pixels: int = FULL_PIXELS) -> Exhibit:
+        """Of the page that is most like the hand. `pixels` bounds the size of the pictures."""
+        model, embedder = self._model, self._model.embedder
+        with open_pages(document, embedder.decoder) as pages:
+            count = len(pages.numbers)
+        if count > 1:
+            scores = model.scorer.document(model.embed(document), self._profile, self._prior)
+            document = replace(document, page=max(scores.pages, key=strength).page)
+        page, grey, reading = self._read(document)
+        embedding, _ = embedder.pooled(page, reading)
+        found = Exhibit(
+            **model.scorer.page(embedding, self._profile, self._prior).fields(),
+            model=model.id,
+            page=page.number,
+            width=page.width,
+            height=page.height,
+            region=page.box,
+            image=data_url(jpeg(within(grey, pixels))),
+        )
+        if isinstance(reading, str) or embedding.vector is None:
+            return found
+        reading = self._covered(reading)
+        sheet = self._sheet(document.label, page, grey, reading)
+        ratios = self._ratios(reading)
+        ink = np.rot90(within(reading.strokes.pixels, pixels), -reading.turns)
+        return replace(
+            found,
+            ink=data_url(png(255 - (ink >> 4) * 17)),  # sixteen greys take half the space
+            heat_map=data_url(png(heat_map(sheet.shares, ratios, grey.shape))),
+            heat=[
+                Heat(enclose(shares[None], page.box), round(ratio, 4))
+                for shares, ratio in zip(sheet.shares, ratios.tolist(), strict=True)
+            ],
+            matches=list(self._matches(sheet, self._nearest(embedding.vector))),
+        )
+
+    def _read(self, document: Document) -> tuple[Page, Pixels, Reading | str]:
+        embedder = self._model.embedder
+        with open_pages(document, embedder.decoder) as pages:
+            page = pages[pages.numbers[0]]
+            return page, reduced(page, embedder.decoder), embedder.read(page)
+
+    def _covered(self, reading: Reading) -> Reading:
+        how = self._sampling.at_first_scale(_COVERAGE * self._sampling.most)
+        fragments = cut(reading.strokes, how)
+        return handwriting(fragments, reading.strokes, reading.turns, self._model.engine) or reading
+
+    def _ratios(self, reading: Reading) -> Floats:
+        # Half a region: a smaller one is too little to judge, and a larger one blurs two hands.
+        count, scorer = max(self._sampling.region // 2, 1), self._model.scorer
+        totals = neighbourhoods(reading.fragments.boxes, reading.features, count)
+        return scorer.calibrate(*scorer.against(self._model.head.embed(totals), self._profile))
+
+    def _sheet(self, name: str, page: Page, grey: Pixels, reading: Reading) -> _Sheet:
+        shares = reading.on_page(reading.fragments.boxes)
+        vectors = self._model.head.embed(reading.features)
+        return _Sheet(name, page, grey, reading.turns, shares, vectors)
+
+    def _read_known(self, place: int, number: int) -> _Sheet | None:
+        known = self._known[place]
+        with suppress(InputError):  # it was only an embedding, or has been removed meanwhile
+            page, grey, reading = self._read(replace(known.original(), page=number))
+            if not isinstance(reading, str):
+                return self._sheet(known.name, page, grey, reading)
+        return None
+
+    def _nearest(self, vector: Floats) -> list[_Sheet]:
+        pages = {
+            page.vector.tobytes(): (place, page.page, page.vector)
+            for place, known in enumerate(self._known)
+            for page in known.embedding.pages
+            if page.vector is not None
+        }
+        if not (found := list(pages.values())):
+            return []
+        (scores,) = self._model.scorer.scores(vector[None], np.stack([one[2] for one in found]))
+        best = [found[index][:2] for index in np.argsort(-scores)[:_NEAREST_PAGES]]
+        sheets = on_threads(lambda one: self._known_sheet(*one), best, self._model.threads)
+        return [sheet for sheet in sheets if sheet]
+
+    def _matches(self, sheet: _Sheet, known: list[_Sheet]) -> Iterator[Match]:
+        """The best pair, again and again, of the writing that no earlier pair has shown."""
+        scores = [self._model.scorer.scores(sheet.vectors, other.vectors) for other in known]
+        for _ in range(_MATCHES if known else 0):
+            which = int(np.argmax([block.max() for block in scores]))
+            row, column = map(int, np.unravel_index(scores[which].argmax(), scores[which].shape))
+            if (score := float(scores[which][row, column])) == -np.inf:
+                return
+            yield Match(round(score, 4), sheet.excerpt(row), known[which].excerpt(column))
+            scores[which][:, known[which].overlapping(column)] = -np.inf
+            for block in scores:
+                block[sheet.overlapping(row)] = -np.inf

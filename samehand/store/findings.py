@@ -1,0 +1,93 @@
+"""Writing down what a scan has found: a row for each page, and images of the leading ones."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select, tuple_
+
+from samehand.catalogue.fetch import Opener
+from samehand.errors import InputError
+from samehand.model import Model
+from samehand.pages import open_pages
+from samehand.parallel import on_threads
+from samehand.pictures import jpeg, reduced, thumbnail
+from samehand.results import RankedPage
+from samehand.scan import Ranking
+from samehand.store.schema import RANKING, decisions, images, results
+
+KEPT_IMAGES = 200
+"""About 80 MB."""
+_LAST = 1e9  # the place in the ranking of a page without numbers
+_ROWS = 5000  # written at once
+
+
+class Kept(NamedTuple):
+    position: int
+    page: int
+    image: bytes
+    thumbnail: bytes
+
+
+def standing(row: RankedPage) -> tuple[float, float]:
+    """Lower is better."""
+    return _LAST if row.log10_lr is None else -row.log10_lr, -(row.score or 0)
+
+
+def standing_to_beat(connection: Connection, job: str, most: int) -> tuple[float, ...]:
+    """What a page needs to be among a job's best `most`."""
+    query = select(*RANKING[:2]).filter_by(scan=job).order_by(*RANKING).offset(max(most - 1, 0))
+    return min(tuple(connection.execute(query.limit(1)).first() or [_LAST]), (_LAST,))
+
+
+def leading_images(
+    ranking: Ranking, opener: Opener, model: Model, most: int, bar: tuple[float, ...] = (_LAST,)
+) -> list[Kept]:
+    """Of the best `most` pages that beat `bar`. One that can no longer be read gets none."""
+    rows, decoder = ranking[:most], model.embedder.decoder
+    pages = sorted((ranking.position(row), row.page) for row in rows if standing(row) < bar)
+    files = [(at, [page for _, page in own]) for at, own in groupby(pages, lambda one: one[0])]
+
+    def of_file(file: tuple[int, list[int]]) -> list[Kept]:
+        (position, numbers), kept = file, []
+        with (
+            suppress(InputError),
+            opener.open(ranking.items[position]) as (document, _),
+            open_pages(document, decoder) as opened,
+        ):
+            for number in numbers:
+                grey = reduced(opened[number], decoder)
+                kept.append(Kept(position, number, jpeg(grey), thumbnail(grey)))
+        return kept
+
+    return [one for some in on_threads(of_file, files, model.threads) for one in some]
+
+
+def add_rows(connection: Connection, job: str, ranking: Ranking, first: int = 0) -> None:
+    """`first` is the position in the job of the first item that was scanned."""
+    rows: Iterator[dict[str, Any]] = (
+        {"scan": job, "position": first + ranking.position(row), "page": row.page}
+        | dict(zip(("less_ratio", "less_score"), standing(row), strict=True))
+        | {"probability": row.probability, "found": asdict(row)}
+        for row in ranking
+    )
+    while some := list(islice(rows, _ROWS)):
+        connection.execute(insert(results), some)
+
+
+def add_images(
+    connection: Connection, job: str, kept: Sequence[Kept], most: int, first: int = 0
+) -> None:
+    """Those that the new ones push out of the best `most` go, unless their page has a decision."""
+    for one in kept:
+        row = one._asdict() | {"scan": job, "position": first + one.position}
+        connection.execute(insert(images), row)
+    if kept:
+        best = select(*RANKING[2:]).filter_by(scan=job).order_by(*RANKING).limit(most)
+        decided = select(decisions.c.position, decisions.c.page).filter_by(scan=job)
+        page = tuple_(images.c.position, images.c.page)
+        connection.execute(
+            delete(images).where(images.c.scan == job, page.not_in(best), page.not_in(decided))
+        )

@@ -1,0 +1,62 @@
+"""The routes for going through a scan's pages: images, evidence and decisions."""
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, ConfigDict
+
+from samehand.exhibit import Exhibit
+from samehand.pictures import Size
+from samehand.results import Decision, ReviewedPage
+from samehand.store.records import Enrolment
+from samehand.store.review import Review
+from samehand.store.study import Study
+
+from .context import Parts
+from .downloads import JPEG, image_answer
+
+router = APIRouter(prefix="/v1/scans/{scan}/pages/{page}")
+
+
+class Decided(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    decision: Decision
+
+
+class ForAuthor(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    author: str | None = None
+
+
+@router.get("")
+def read_page(scan: str, page: str, parts: Parts) -> ReviewedPage:
+    """`page` is the `id` of a row of the results."""
+    return Review(parts.store, scan).page(page)
+
+
+@router.put("/decision")
+def decide(scan: str, page: str, decided: Decided, parts: Parts) -> ReviewedPage:
+    return Review(parts.store, scan).decide(page, decided.decision)
+
+
+@router.delete("/decision", status_code=204)
+def undecide(scan: str, page: str, parts: Parts) -> None:
+    Review(parts.store, scan).decide(page, None)
+
+
+@router.get("/image", response_class=Response, responses=JPEG)
+def read_page_image(scan: str, page: str, parts: Parts, size: Size = "full") -> Response:
+    """Only the leading pages have one."""
+    return image_answer(Review(parts.store, scan).image(page, size))
+
+
+@router.get("/evidence")
+def read_page_evidence(scan: str, page: str, parts: Parts) -> Exhibit:
+    """It is made from the page's reduced image, and its boxes are in that image's pixels."""
+    return Study(parts.store, parts.model, scan).evidence(page)
+
+
+@router.post("/enrol")
+def enrol_page(scan: str, page: str, parts: Parts, to: ForAuthor | None = None) -> Enrolment:
+    """Confirms the page, and makes its image a known sample; by default of the scan's author."""
+    return Study(parts.store, parts.model, scan).enrol(page, to.author if to else None)
