@@ -1,5 +1,6 @@
 """The review page in headless Chromium."""
 
+from base64 import b64encode
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
@@ -38,6 +39,16 @@ def button(within, name):
 def give_key(page, key):
     page.get_by_label("API key").fill(key)
     button(page, "Continue").click()
+
+
+def drop(element, file):
+    script = """(element, [name, base64]) => {
+        const bytes = Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([bytes], name));
+        element.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+    }"""
+    element.evaluate(script, [file.name, b64encode(file.read_bytes()).decode()])
 
 
 def drag(page, element, start, end):

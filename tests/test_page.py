@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 import pytest
 import synthetic
-from browsing import button, chromium, console_errors, drag, give_key
+from browsing import button, chromium, console_errors, drag, drop, give_key
 from playwright.sync_api import expect
 from sqlalchemy import insert, update
-from support import as_pages, encoded, post, rows, serving, until
+from support import as_pages, encoded, post, rows, run, serving, until
 
 from samehand import Store
 from samehand.results import RankedPage
@@ -37,7 +37,8 @@ def browser(tool):
 
 @pytest.fixture(scope="module")
 def service(database, browser):
-    with serving(SAMEHAND_STORE=database, SAMEHAND_API_KEYS=f"{KEY},{READER}:read") as service:
+    access = {"SAMEHAND_API_KEYS": f"{KEY},{READER}:read", "SAMEHAND_ALLOWED_HOSTS": "127.0.0.1"}
+    with serving(SAMEHAND_STORE=database, **access) as service:
         service.headers["Authorization"] = f"Bearer {KEY}"
         yield service
 
@@ -113,6 +114,10 @@ def decisions(service, job):
     return [row["decision"] for row in service.get(f"/v1/scans/{job}/results").json()["results"]]
 
 
+def sample_counts(service):
+    return {author["id"]: author["sample_count"] for author in service.get("/v1/authors").json()}
+
+
 def expect_picture(image):
     until(lambda: image.evaluate("image => image.naturalWidth"), 10)
 
@@ -128,7 +133,7 @@ def export(page, format):
 def test_from_a_comparison_to_an_export(page, service, examples):
     page.goto("/")
     choose(page, "Questioned writing", examples["a1"])
-    choose(page, "Known writing", examples["a2"])
+    drop(page.get_by_role("region", name="Known writing"), examples["a2"])
     button(page, "Compare").click()
     result = page.get_by_role("region", name="Result")
     expect(result).to_contain_text("Very likely the same hand")
@@ -177,7 +182,7 @@ def test_from_a_comparison_to_an_export(page, service, examples):
     button(page, "Add to samples").click()
     button(page, "Add").click()
     expect(page.get_by_text(f"Added to the samples of {MARKUP}")).to_be_visible()
-    assert {"id": MARKUP, "sample_count": 3}.items() <= service.get("/v1/authors").json()[0].items()
+    assert sample_counts(service)[MARKUP] == 3
 
 
 def test_the_page_region_and_prior_that_are_shown_are_those_compared(page, service, examples):
@@ -203,6 +208,33 @@ def test_the_page_region_and_prior_that_are_shown_are_those_compared(page, servi
     expect(page.get_by_role("region", name="Result")).to_contain_text("from a prior of 7%")
     button(right, "Whole page").click()
     expect(page.get_by_role("region", name="Result")).to_have_count(0)
+
+
+def test_a_catalogue_is_searched_once_a_busy_service_has_room(stranger, service, site, examples):
+    page, manifest = stranger, site.manifest("fonds", [[examples["a2"].read_bytes()]])
+    post(service, "/v1/authors/catalogued/samples", samples=examples["a1"])
+    page.goto("/#/search?author=catalogued")
+    give_key(page, KEY)
+    page.get_by_label("Or a catalogue's address").fill(manifest)
+    expect(page.get_by_label("Whose hand")).to_have_value("catalogued")
+    busy = {"status": 429, "headers": {"Retry-After": "1"}}
+    page.route("**/v1/scans", lambda route: route.fulfill(**busy), times=1)
+    button(page, "Start the search").click()
+    expect(selected(page)).to_contain_text("f. 1")
+    canvas = page.get_by_role("link", name="canvas", exact=True)
+    expect(canvas).to_have_attribute("href", site.url("/fonds/canvas/1"))
+
+
+def test_a_saved_scan_has_evidence_and_asks_whom_to_enrol(page, service, database, examples):
+    run("scan", examples["a2"], "--known", examples["a1"], "--save", "--store", database)
+    page.goto("/#/search")
+    page.get_by_role("link", name="the hand of 1 sample").click()
+    expect_picture(page.get_by_alt_text("Known fragment 1"))
+    page.keyboard.press("e")
+    expect(page.get_by_role("dialog").get_by_label("Author")).to_be_empty()
+    page.keyboard.type("curate\n")  # letters that are shortcuts outside a dialog
+    expect(selected(page)).to_contain_text("Confirmed")
+    assert sample_counts(service)["curate"] == 1
 
 
 def test_five_thousand_pages(page, ranked):

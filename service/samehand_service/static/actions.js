@@ -29,7 +29,7 @@ const KEYS = [
 ];
 
 export function showKeys() {
-  show("Keys", h("dl.keys", KEYS.map(([keys, does]) => [h("dt", keys.map((key) => h("kbd", key))), h("dd", does)])));
+  show("Shortcuts", h("dl.keys", KEYS.map(([keys, does]) => [h("dt", keys.map((key) => h("kbd", key))), h("dd", does)])));
 }
 
 export function exportPages(job, ledger, filter) {

@@ -10,7 +10,7 @@ import { complain, empty, failure, load, loading, notify } from "./states.js";
 import { shapeOf, viewer } from "./viewer.js";
 import { count, sentence, title } from "./words.js";
 
-const STATUSES = { added: "✓ Added", flagged: "⚑ Flagged", repeated: "= Already there", refused: "✕ Refused" };
+const STATUSES = { added: "✓ Added", flagged: "⚑ Flagged", repeated: "= Repeated", refused: "✕ Refused" };
 
 function newAuthor() {
   const [name, trouble] = [h("input", { required: true, maxlength: 100, autocomplete: "off" }), h("div")];
@@ -78,8 +78,8 @@ function authorPanel(author, listChanged, signal) {
       const { status, reason } = await call("POST", `${path}/samples`, { fields: { samples: file, ...part } }).then(
         (enrolment) => enrolment.files[0],
         (error) => ({ status: "refused", reason: error.message.replace(/^samples: no file could be enrolled; /, "").replaceAll(`${file.name}: `, "") }));
-      report.append(h(`li.${status}`, h("b", STATUSES[status]), h("span", file.name, reason && h("small", sentence(reason)))));
-      report.scrollTop = report.scrollHeight;
+      const line = h(`li.${status}`, h("b", STATUSES[status]), h("span", file.name, reason && h("small", sentence(reason))));
+      report.insertBefore(line, status === "added" ? null : report.firstChild); // what needs a look comes first
       if (signal.aborted && status === "refused") complain(`${file.name} was not added`, new Error(reason));
     }
     fill(progress);

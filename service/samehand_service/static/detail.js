@@ -27,7 +27,8 @@ export function detail(ledger, { decide, enrol, undo, move }, signal) {
   const toggle = (label, decision) =>
     button(label, (click) => click.detail < 2 && decide(current.decision === decision ? null : decision), decision);
   const [confirm, reject] = [toggle("✓ Confirm", "confirmed"), toggle("✕ Reject", "rejected")];
-  const [add, back] = [button("Add to samples", enrol), button("Undo", undo)];
+  const [add, back] = [button(["Add", h("span.wide-only", "\u00a0to samples")], enrol), button("Undo", undo)];
+  add.ariaLabel = "Add to samples";
   const step = (sign, by, label) => h("button", { type: "button", "aria-label": label, onclick: () => move(by) }, sign);
   const page = h("div.page",
     h("header", h("div.titles", heading, origin),

@@ -40,7 +40,7 @@ function layersOf(found) {
   if (layer === "page") return grey;
   return [
     grey,
-    picture(found.heat_map, "The heat map"),
+    h("img.heat", { src: found.heat_map, alt: "The heat map", draggable: "false" }),
     signed(found).map(({ box, log10_lr }) =>
       over("div.spot", box, log10_lr > 0 ? h("span.sign.for", "+") : h("span.sign.against", "−"))),
     found.matches.map(({ questioned }, index) => over("div.frame", questioned.box, h("b", index + 1))),

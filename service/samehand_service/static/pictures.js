@@ -35,7 +35,7 @@ export function thumbnail(path, signal) {
     } catch (error) {
       if (!aborted(error)) fill(frame, h("small", "no image"));
     }
-  });
+  }, { rootMargin: "50%" });
   watcher.observe(frame);
   return frame;
 }

@@ -8,7 +8,7 @@ export const POLL_MS = 1000;
 export function progress(job) {
   const facts = [];
   if (job.state === "running") {
-    facts.push(job.files == null ? "reading the catalogue" : `${number(job.files_done)} of ${count(job.files, "file")}`);
+    facts.push(job.files == null ? "listing the files" : `${number(job.files_done)} of ${count(job.files, "file")}`);
   }
   if (job.state !== "queued") facts.push(count(job.pages_done, "page"));
   if (job.pages_failed) facts.push(`${number(job.pages_failed)} unreadable`);

@@ -153,7 +153,7 @@ function review(job, selected, query, signal) {
   const element = h("div.stack.review",
     h("header.line.wrap",
       h("div.titles", h("h1", { title: job.known?.join(", ") || null }, `Search for ${hand(job)}`), h("p.facts", status, h("span", moment(job.created)))),
-      h("div.buttons", button("Keys", showKeys, "quiet.keyboard-only"), button("Delete", () => deleteJob(job), "quiet"), stop, button("Export", exporting))),
+      h("div.buttons", button("Shortcuts", showKeys, "quiet.keyboard-only"), button("Delete", () => deleteJob(job), "quiet"), stop, button("Export", exporting))),
     trouble,
     h("div.aside",
       h("section.card.pages", { "aria-label": "Ranking" },

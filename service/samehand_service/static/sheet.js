@@ -7,6 +7,7 @@ import { failure, loading } from "./states.js";
 
 const LEAST_DRAG_PX = 8; // on the screen; less is a click
 const SIDES = ["Left", "Top", "Width", "Height"];
+const NUMBER = { type: "number", form: "none" }; // Enter applies it, and submits no dialog around it
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
@@ -16,7 +17,7 @@ function regionEditor({ image, width, height }, name, changed) {
   const canvas = h("div.canvas", h("img", { src: image, alt: name, draggable: "false" }), outline);
   canvas.style.setProperty("--shape", width / height);
   const inputs = frame.map((placeholder, side) =>
-    h("input", { type: "number", min: side < 2 ? 0 : 1, placeholder, onchange: typed }));
+    h("input", { ...NUMBER, min: side < 2 ? 0 : 1, placeholder, onchange: typed }));
   const whole = button("Whole page", () => set(null), "quiet");
   const byTouch = button("Mark a region", () => canvas.classList.add("marking"), "quiet.touch-only");
   let region = null;
@@ -99,7 +100,7 @@ export function sheet(label, changed) {
 
   function pageChooser(file, { page, pages }) {
     const onchange = ({ target }) => target.reportValidity() && open(file, target.valueAsNumber);
-    const number = h("input", { type: "number", required: true, min: 1, max: pages, value: page, onchange });
+    const number = h("input", { ...NUMBER, required: true, min: 1, max: pages, value: page, onchange });
     return pages > 1 && h("label.inline", "Page", number, `of ${pages}`);
   }
 

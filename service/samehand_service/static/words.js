@@ -4,7 +4,11 @@ export const number = (value) => value.toLocaleString("en");
 
 export const count = (n, thing) => `${number(n)} ${thing}${n === 1 ? "" : "s"}`;
 
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+/** The service's reasons start in lower case, and some follow a file's name: "is not a PDF". */
+export function sentence(reason) {
+  const text = reason.replace(/^(?=(is|has|cannot) )/, "it ");
+  return text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+}
 
 export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
