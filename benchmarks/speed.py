@@ -1,44 +1,54 @@
-"""Milliseconds of one core for each page of a list: from file to ink, and from ink to embedding.
+"""samehand's speed beside its rivals, as Markdown: `python benchmarks/speed.py CORPUS`.
 
-python benchmarks/speed.py MANIFEST
+It runs on Linux, on the CPU, and wants a machine that is otherwise idle.
 """
 
-import json
-import resource
-import sys
-import time
+import argparse
+import os
+import platform
+import re
+import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import cv2
-import numpy as np
 
-from samehand import Model
-from samehand.ink import find_strokes
-from samehand.manifest import read_manifest
-from samehand.pages import read_pages
+from samehand import __version__
+from samehand.parallel import cores
+
+# Imported when they are run, since only some need torch.
+_PARTS = {
+    "ratios": "ratios",
+    "start": "startup",
+    "features": "features",
+    "growth": "growth",
+    "training": "training_step",
+}
 
 
-def measure(manifest: Path) -> dict[str, float]:
-    """Medians over the pages, of the best of three runs each."""
-    cv2.setNumThreads(1)
-    model, times = Model(device="cpu", threads=1), []
-    for row in read_manifest(manifest):
-        runs = []
-        for _ in range(3):
-            started = time.perf_counter()
-            list(map(find_strokes, read_pages(row.as_document())))
-            inked = time.perf_counter()
-            model.embed(row.as_document())
-            runs.append((inked - started, time.perf_counter() - inked))
-        times.append(np.min(runs, axis=0))
-    ink, whole = 1000 * np.transpose(times)
-    return {
-        "ink_ms": np.median(ink),
-        "model_ms": np.median(whole - ink),
-        "total_ms": np.median(whole),
-        "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-    }
+def machine() -> str:
+    about = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"^model name\s*: (.+)", about, re.MULTILINE)
+    vnni = "with" if re.search(r"\bavx(512)?_vnni\b", about) else "without"
+    return f"{name[1] if name else platform.machine()}, {cores()} cores, {vnni} VNNI"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="the folder of full-size.csv and the other lists")
+    parser.add_argument("--only", nargs="+", choices=list(_PARTS), default=list(_PARTS))
+    options = parser.parse_args()
+    for name in [name for name in os.environ if name.startswith("SAMEHAND_")]:
+        del os.environ[name]
+    os.environ.update(SAMEHAND_DEVICE="cpu", CUDA_VISIBLE_DEVICES="")
+    cv2.setNumThreads(1)  # as the command line and the service do
+    print(f"samehand {__version__} and Python {platform.python_version()} on {machine()}.")
+    for part in options.only:
+        print(f"\n## {part.capitalize()}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["SAMEHAND_HOME"] = str(Path(folder, "home"))
+            import_module(_PARTS[part]).report(options.corpus.resolve(), Path(folder))
 
 
 if __name__ == "__main__":
-    print(json.dumps({name: round(value) for name, value in measure(Path(sys.argv[1])).items()}))
+    main()
