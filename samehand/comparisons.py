@@ -111,9 +111,4 @@ def _scores(model: Model, embeddings: Sequence[Embedding]) -> tuple[Floats, Floa
         return score, np.ones_like(score)
     vectors = model.scorer.stack(embeddings)
     others = [vectors] if model.kind == "pair" else []
-    blocks = [
-        model.head.score(block, *others)
-        for block in np.array_split(vectors, len(vectors) // 64 + 1)
-    ]
-    scores, familiarities = zip(*blocks, strict=True)
-    return np.concatenate(scores), np.concatenate(familiarities)
+    return model.head.score(vectors, *others)

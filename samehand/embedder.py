@@ -12,6 +12,7 @@ from samehand.embedding import Autograph, Embedding, PageEmbedding, RegionEmbedd
 from samehand.errors import InputError, LimitError, ModelMismatchError, UnreadableFileError, explain
 from samehand.fragments import regions
 from samehand.ink import Strokes, find_strokes
+from samehand.memory import reuse_page_buffers
 from samehand.pages import Box, Decoder, Document, Page, open_pages, opened
 from samehand.parallel import on_threads
 from samehand.reading import Describe, Reading, read
@@ -23,6 +24,7 @@ Sample: TypeAlias = Source | Embedding | Autograph
 BLANK = "the page is blank, or has too little writing"
 NOT_HANDWRITING = "the page has print, pictures or other marks, but no handwriting"
 
+_STORED_PARTS = 64  # for each page
 _STORED_BYTES = 1 << 27  # more than the most pages take
 
 
@@ -32,6 +34,7 @@ class Embedder:
     ) -> None:
         self._model, self._describe, self._head, self._threads = model, describe, head, threads
         self.decoder = decoder
+        reuse_page_buffers()
 
     def embed(self, sample: Sample, *, keep_going: bool = False) -> Embedding:
         """With `keep_going`, what cannot be read becomes a `failed` page instead of an error."""
@@ -107,6 +110,8 @@ class Embedder:
                 raise LimitError(f"{name}: is larger than an embedding can be")
             file.seek(0)
             text = file.read().decode("utf-8-sig", "replace")
+        if text.count("{") > _STORED_PARTS * self.decoder.limits.pages:
+            raise LimitError(f"{name}: has more parts than an embedding can have")
         try:
             embedding = self._checked(Embedding.model_validate_json(text), name)
         except ValidationError as error:

@@ -1,9 +1,9 @@
 """The evidence for an answer, to be judged by eye. Each picture is a data URL."""
 
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 _COVERAGE = 5  # times the fragments that a page is scored by, which only sample a full one
 _NEAREST_PAGES = 3  # of the known ones: the score rests on the nearest, and each takes a reading
+_KEPT_SHEETS = 32
 _MATCHES = 6
+_SPARSE = 0.6  # of the ink of a well-filled fragment of the same page
 _EXCERPT_PX = 480
 
 
@@ -74,18 +76,21 @@ class _Sheet(NamedTuple):
     """A page's fragments, each embedded alone."""
 
     name: str
-    page: Page
+    page: int
+    area: Box
     grey: Pixels
     turns: int
     shares: Floats
     vectors: Floats
+    sparse: np.ndarray
+    """Which have too little writing to be worth showing."""
 
     def excerpt(self, index: int) -> Excerpt:
         shares = self.shares[index : index + 1]
         x, y, w, h = enclose(shares, Box(0, 0, *self.grey.shape[::-1]))
         part = np.ascontiguousarray(np.rot90(self.grey[y : y + h, x : x + w], self.turns))
         image = data_url(jpeg(resize(part, _EXCERPT_PX / max(part.shape))))
-        return Excerpt(self.name, self.page.number, enclose(shares, self.page.box), image)
+        return Excerpt(self.name, self.page, enclose(shares, self.area), image)
 
     def overlapping(self, index: int) -> np.ndarray:
         """The fragments that hold the middle of this one, or whose middles it holds."""
@@ -103,7 +108,8 @@ class Exhibitor:
         self._model, self._known, self._prior = model, known, prior
         self._sampling = model.bundle.description.preprocessing
         self._profile = model.profile(known)
-        self._known_sheet: Callable[[int, int], _Sheet | None] = lru_cache(16)(self._read_known)
+        self._sheets: dict[tuple[int, int], _Sheet] = {}
+        self._reading = [threading.Lock() for _ in known]
 
     def exhibit(self, document: Document, pixels: int = FULL_PIXELS) -> Exhibit:
         """Of the page that is most like the hand. `pixels` bounds the size of the pictures."""
@@ -133,7 +139,9 @@ class Exhibitor:
         return replace(
             found,
             ink=data_url(png(255 - (ink >> 4) * 17)),  # sixteen greys take half the space
-            heat_map=data_url(png(heat_map(sheet.shares, ratios, grey.shape))),
+            heat_map=data_url(
+                png(heat_map(sheet.shares, ratios, grey.shape, model.scorer.least_log10_lr))
+            ),
             heat=[
                 Heat(enclose(shares[None], page.box), round(ratio, 4))
                 for shares, ratio in zip(sheet.shares, ratios.tolist(), strict=True)
@@ -161,14 +169,23 @@ class Exhibitor:
     def _sheet(self, name: str, page: Page, grey: Pixels, reading: Reading) -> _Sheet:
         shares = reading.on_page(reading.fragments.boxes)
         vectors = self._model.head.embed(reading.features)
-        return _Sheet(name, page, grey, reading.turns, shares, vectors)
+        ink = reading.fragments.pixels.mean(axis=(1, 2))
+        sparse = ink < _SPARSE * np.percentile(ink, 75)
+        return _Sheet(name, page.number, page.box, grey, reading.turns, shares, vectors, sparse)
 
-    def _read_known(self, place: int, number: int) -> _Sheet | None:
+    def _known_sheet(self, which: tuple[int, int]) -> _Sheet | None:
+        place, number = which
         known = self._known[place]
-        with suppress(InputError):  # it was only an embedding, or has been removed meanwhile
+        # An open file can have one reader at a time.
+        with self._reading[place], suppress(InputError):  # it is only an embedding, or is gone
+            if sheet := self._sheets.get(which):
+                return sheet
             page, grey, reading = self._read(replace(known.original(), page=number))
             if not isinstance(reading, str):
-                return self._sheet(known.name, page, grey, reading)
+                sheet = self._sheet(known.name, page, grey, reading)
+                if len(self._sheets) < _KEPT_SHEETS:
+                    self._sheets[which] = sheet
+                return sheet
         return None
 
     def _nearest(self, vector: Floats) -> list[_Sheet]:
@@ -182,12 +199,14 @@ class Exhibitor:
             return []
         (scores,) = self._model.scorer.scores(vector[None], np.stack([one[2] for one in found]))
         best = [found[index][:2] for index in np.argsort(-scores)[:_NEAREST_PAGES]]
-        sheets = on_threads(lambda one: self._known_sheet(*one), best, self._model.threads)
+        sheets = on_threads(self._known_sheet, best, self._model.threads)
         return [sheet for sheet in sheets if sheet]
 
     def _matches(self, sheet: _Sheet, known: list[_Sheet]) -> Iterator[Match]:
         """The best pair, again and again, of the writing that no earlier pair has shown."""
         scores = [self._model.scorer.scores(sheet.vectors, other.vectors) for other in known]
+        for block, other in zip(scores, known, strict=True):
+            block[sheet.sparse[:, None] | other.sparse] = -np.inf
         for _ in range(_MATCHES if known else 0):
             which = int(np.argmax([block.max() for block in scores]))
             row, column = map(int, np.unravel_index(scores[which].argmax(), scores[which].shape))

@@ -23,8 +23,11 @@ def neighbourhoods(boxes: Floats, features: Floats, count: int) -> Floats:
     return totals
 
 
-def heat_map(shares: Floats, log10_lr: Floats, shape: tuple[int, ...]) -> Pixels:
-    """RGBA, of the proportions of `shape`, from boxes in shares of the page."""
+def heat_map(shares: Floats, log10_lr: Floats, shape: tuple[int, ...], least: float) -> Pixels:
+    """RGBA, of the proportions of `shape`, from boxes in shares of the page.
+
+    `least` is the lowest ratio that the model gives: less can be said against a hand than for it.
+    """
     scale = math.sqrt(_MAP_PIXELS / math.prod(shape))
     height, width = (math.ceil(side * scale) for side in shape)
     total, cover = np.zeros((2, height, width), np.float32)
@@ -34,5 +37,6 @@ def heat_map(shares: Floats, log10_lr: Floats, shape: tuple[int, ...]) -> Pixels
         cover[top:bottom, left:right] += 1
     softness = max(float(np.median((boxes[:, 2:] - boxes[:, :2]).min(axis=1))) / 5, 0.5)
     level = cv2.GaussianBlur(total / np.maximum(cover, 1), (0, 0), softness)
-    opacity = 255 * _OPACITY * np.minimum(np.abs(level) / _FULL_LOG10_LR, 1)
+    full = np.where(level > 0, _FULL_LOG10_LR, np.clip(least, -_FULL_LOG10_LR, -1))
+    opacity = 255 * _OPACITY * np.minimum(level / full, 1)
     return np.dstack([np.where(level[..., None] > 0, FOR, AGAINST), opacity]).astype(np.uint8)

@@ -56,9 +56,6 @@ def find_strokes(page: Page, turns: int = 0, across: float | None = None) -> Str
         grey = 255 - grey  # before any rounding, so that it gives just what the positive would
         survey = resize(grey, rough)
 
-    def clean(pixels: Pixels, spacing_px: float) -> Strokes:
-        return Strokes(separate(pixels, spacing_px), spacing_px)
-
     def clean_at(across: float) -> Strokes:
         nonlocal grey, reduction
         while grey.shape[1] < across * _SMALLEST_SPACING_PX and reduction > 1:
@@ -69,13 +66,13 @@ def find_strokes(page: Page, turns: int = 0, across: float | None = None) -> Str
         spacing_px = grey.shape[1] / across
         wanted_px = float(np.clip(spacing_px, _SMALLEST_SPACING_PX, _CLEAN_SPACING_PX))
         scale = min(wanted_px / spacing_px, math.sqrt(_MAX_PIXELS / grey.size))
-        return clean(resize(grey, scale), spacing_px * scale)
+        return Strokes(separate(resize(grey, scale), spacing_px * scale), spacing_px * scale)
 
     if across:
         return clean_at(across)
     # Cleaning needs the scale, and measuring the scale needs clean ink: go round until they agree.
-    strokes = measured(clean(survey, _CLEAN_SPACING_PX).pixels)
-    strokes = strokes or measured(clean(grey, _CLEAN_SPACING_PX).pixels)
+    strokes = measured(separate(survey, _CLEAN_SPACING_PX))
+    strokes = strokes or measured(separate(grey, _CLEAN_SPACING_PX))
     if strokes is None:
         return None
     across = strokes.pixels.shape[1] / _finest_spacing(strokes)
@@ -94,7 +91,7 @@ def measured(ink: Pixels) -> Strokes | None:
 
 def _finest_spacing(survey: Strokes) -> float:
     """In a survey, small writing blurs into whole words, but its lines stay apart."""
-    pitch_px = stroke_spacing(survey.pixels.T) or math.inf
+    pitch_px = stroke_spacing(cv2.transpose(survey.pixels)) or math.inf
     return min(survey.spacing_px, pitch_px / _LEAST_PITCH)
 
 

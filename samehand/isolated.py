@@ -4,6 +4,7 @@ import io
 import os
 import pickle
 import resource
+import select
 import signal
 import socket
 from contextlib import ExitStack, suppress
@@ -11,12 +12,14 @@ from typing import IO, Any
 
 from samehand.decoders import Limits, Reader, explained, open_reader
 from samehand.errors import InputError, LimitError
+from samehand.memory import give_back, reuse_page_buffers
 
 __all__ = ["Limits", "serve"]
 
 # What a page may take. Only a file that unpacks to far more than its pixels needs more.
 _BASE_BYTES = 1 << 29
 _PIXEL_BYTES = 12
+_RESTING_SECONDS = 1
 
 
 def serve(descriptor: int, limits: Limits, seconds: int) -> None:
@@ -24,6 +27,7 @@ def serve(descriptor: int, limits: Limits, seconds: int) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):  # the parent may still have requests to finish
         signal.signal(stop, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # it would hold the user's image
+    reuse_page_buffers()
     channel = socket.socket(fileno=descriptor)
     with suppress(EOFError, ConnectionError), channel.makefile("rwb") as stream:
         channel.send(b".")
@@ -34,6 +38,8 @@ def serve(descriptor: int, limits: Limits, seconds: int) -> None:
                 _Document(stack, stack.enter_context(file), limits, seconds).answer(stream)
             del content, file  # nothing of a user's file stays in an idle process
             _send(stream, None)
+            if not select.select([channel], [], [], _RESTING_SECONDS)[0]:
+                give_back()
 
 
 class _Document:

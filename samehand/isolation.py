@@ -60,7 +60,10 @@ class IsolatedDecoder(Decoder):
                 if (process := self._idle.pop()[1]).is_alive():
                     return process
                 process.kill()
-        return _Process(self.limits, self._seconds)
+        try:
+            return _Process(self.limits, self._seconds)
+        except OSError as error:  # the service's fault, and no file's
+            raise SamehandError("a decoder's process could not be started") from error
 
     def give_back(self, process: "_Process") -> None:
         with self._lock:

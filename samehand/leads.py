@@ -10,6 +10,7 @@ from urllib.parse import quote
 from samehand.bundle import Description
 from samehand.catalogue.item import is_url
 from samehand.errors import InputError
+from samehand.naming import place
 from samehand.results import RankedPage, ReviewedPage
 
 _MOST_NAMED = 10  # pages in one note
@@ -26,8 +27,9 @@ class Search:
 
     @classmethod
     def by(cls, bundle: Description, author: str | None, model: str, prior: float) -> "Search":
-        """A model of one author names its own."""
-        return cls(author or "".join(bundle.hands) or "the known samples' writer", model, prior)
+        """A model of one author names its own, if it is the `model` that searched."""
+        own = bundle.hands[0] if (bundle.kind, bundle.id) == ("author", model) else None
+        return cls(author or own or "the writer who was searched for", model, prior)
 
     def note(self, finding: str, *, confirmed: bool) -> str:
         claim, check = "Possibly in", "not yet checked by an expert"
@@ -49,7 +51,7 @@ def notes(rows: Iterable[RankedPage], search: Search) -> list[tuple[str, str]]:
                 "with its column of ids"
             )
         pages = by_record.setdefault(row.record, {True: [], False: []})
-        pages[_is_confirmed(row)].append(f"{_place(row)} ({_chance(row)})")
+        pages[_is_confirmed(row)].append(f"{place(row)} ({_chance(row)})")
 
     def note(pages: list[str], confirmed: bool) -> str:
         more = [f"and {len(pages) - _MOST_NAMED} more"] if len(pages) > _MOST_NAMED else []
@@ -106,7 +108,8 @@ def _target(row: RankedPage, local: bool) -> dict[str, Any]:
     if row.manifest:
         source["partOf"] = [{"id": _iri(row.manifest), "type": "Manifest"}]
     if not row.canvas:
-        name = Path(row.item).absolute().as_uri() if local else f"urn:upload:{_iri(row.item, '')}"
+        file = Path(row.item)
+        name = file.absolute().as_uri() if local else f"urn:upload:{_iri(file.name, '')}"
         source = {"id": _iri(row.item) if is_url(row.item) else name, "type": "Image"}
     if row.page > 1:
         page = _fragment("http://tools.ietf.org/rfc/rfc3778", f"page={row.page}")
@@ -124,14 +127,6 @@ def _iri(text: str, safe: str | None = None) -> str:
     if safe is not None:
         return quote(text, safe, errors="replace")
     return "".join(c if c.isprintable() and c not in ' "<>\\^`{|}' else _iri(c, "") for c in text)
-
-
-def _place(row: RankedPage) -> str:
-    """Neither a folder of this machine nor a URL's token belongs in a catalogue."""
-    if row.canvas:
-        return row.label or row.canvas
-    name = row.item.partition("?")[0] if is_url(row.item) else Path(row.item).name
-    return f"{name}, page {row.page}"
 
 
 def _is_confirmed(row: RankedPage) -> bool:

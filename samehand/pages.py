@@ -14,6 +14,7 @@ from samehand.arrays import Pixels
 from samehand.budget import Budget
 from samehand.decoders import Limits, Reader, explained, open_reader
 from samehand.errors import InputError, LimitError
+from samehand.interruption import checkpoint
 
 
 class Box(NamedTuple):
@@ -85,8 +86,11 @@ class Decoder:
     def open(self, file: IO[bytes]) -> AbstractContextManager[Reader]:
         return open_reader(file, self.limits)
 
-    def turn(self, pixels: int) -> AbstractContextManager[None]:
-        return self._budget.turn(pixels)
+    @contextmanager
+    def turn(self, pixels: int) -> Iterator[None]:
+        with self._budget.turn(pixels):
+            checkpoint()
+            yield
 
 
 class Pages:
@@ -118,6 +122,7 @@ class Pages:
 @contextmanager
 def open_pages(document: Document, decoder: Decoder | None = None) -> Iterator[Pages]:
     """Open a document, or raise an `InputError` that names it and the cause."""
+    checkpoint()
     decoder = decoder or Decoder()
     with ExitStack() as stack:
         try:

@@ -23,7 +23,7 @@ _STEP = 8192  # scores that are looked up at once
 class Scorer:
     def __init__(self, head: Head, table: Table) -> None:
         self._head, self._floor = head, table.familiarity_floor
-        self.dimensions = head.dimensions
+        self.dimensions, self.least_log10_lr = head.dimensions, min(table.log10_lr)
 
     def stack(self, embeddings: Sequence[Embedding]) -> Floats:
         """The documents' vectors, with zeros for those that have none."""

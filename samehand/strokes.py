@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from samehand.arrays import Integers, Pixels
+from samehand.ruling import long_lines
 
 _MIN_CONTRAST = 10  # of 255: lower finds fainter pencil, and more show-through on blank versos
 _OUTNUMBERED = 1.5  # faint strokes to each dark one: fewer are more often show-through than pencil
@@ -27,13 +28,14 @@ def separate(grey: Pixels, spacing_px: float) -> Pixels:
     """Return ink from 0 (paper) to 255, with soft edges that cross 128 at a stroke's outline."""
     dark, sheet = _darkness(grey, spacing_px)
     # The paper's grain is judged from the lightest third, which is paper even on a dense page.
-    samples = dark[::4, ::4][sheet[::4, ::4] > 0]
-    lightest, paper = np.percentile(samples, [5, 30]) if len(samples) else (0, 0)
-    dark = cv2.bitwise_and(_less(dark, paper), sheet)
+    samples = dark[::4, ::4] if sheet is None else dark[::4, ::4][sheet[::4, ::4] > 0]
+    lightest, paper = _percentiles(samples, 5, 30) if len(samples) else (0, 0)
+    dark = _less(dark, paper) if sheet is None else cv2.bitwise_and(_less(dark, paper), sheet)
     floor = max(_MIN_CONTRAST, 4.5 * float(paper - lightest))
     rough = above(dark, max(_otsu(dark), floor))
     # Page edges are darker than ink, and would raise the threshold above faint strokes.
-    plain = cv2.subtract(dark, cv2.dilate(_long_lines(rough, spacing_px), _box(5, 5)))
+    lines = long_lines(rough, spacing_px)
+    plain = dark if lines is None else cv2.subtract(dark, cv2.dilate(lines, _box(5, 5)))
     strong = _threshold(plain, floor, spacing_px)
 
     # Cutting each stroke at half of its own darkness keeps hairlines, and its width under blur.
@@ -43,7 +45,7 @@ def separate(grey: Pixels, spacing_px: float) -> Pixels:
 
     mask = above(ink, 127)
     mask = _without_ruling(mask, spacing_px)
-    mask = _written_parts(mask, dark > 1.15 * strong, spacing_px)
+    mask = _written_parts(mask, dark, 1.15 * strong, spacing_px)
     return cv2.bitwise_and(ink, cv2.dilate(mask, _box(3, 3)))
 
 
@@ -52,10 +54,8 @@ def stroke_spacing(ink: Pixels) -> float | None:
 
     It needs no lines of text, so one word is enough. None means too few strokes.
     """
-    rows = np.pad(ink[::2] > 127, ((0, 0), (1, 1)))
-    flat = rows.ravel()
-    starts, ends = np.flatnonzero(flat[1:] != flat[:-1]).reshape(-1, 2).T
-    in_one_row = np.diff(starts // rows.shape[1]) == 0
+    rows, starts, ends = _runs(above(ink[::2], 127))
+    in_one_row = np.diff(rows) == 0
     gaps = np.diff(starts + ends)[in_one_row] / 2
     if len(gaps) < _MIN_GAPS:
         return None
@@ -82,23 +82,25 @@ def line_pitch(ink: Pixels, spacing_px: float) -> float:
     return float(shortest + echo[shortest:].argmax())
 
 
-def _darkness(grey: Pixels, spacing_px: float) -> tuple[Pixels, Pixels]:
-    """How much darker than the paper around it each pixel is, and a mask of where paper is."""
+def _darkness(grey: Pixels, spacing_px: float) -> tuple[Pixels, Pixels | None]:
+    """How much darker than the paper around it each pixel is, and the mask of `_sheet`."""
     smooth = cv2.GaussianBlur(grey, (5, 5), 0.045 * spacing_px)
     paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, _box(spacing_px, spacing_px))
     # Dividing by a black surround would turn its noise into ink.
-    brightest = max(float(np.percentile(paper[::8, ::8], 90)), 2)
+    brightest = max(*_percentiles(paper[::8, ::8], 90), 2)
     dark = cv2.divide(cv2.subtract(paper, smooth), cv2.max(paper, brightest / 2), scale=255)
     return dark, _sheet(dark, paper, brightest, spacing_px)
 
 
-def _sheet(dark: Pixels, paper: Pixels, brightest: float, spacing_px: float) -> Pixels:
-    """All but a backdrop of cloth or noise, which is dim, grainy and reaches the rim.
+def _sheet(dark: Pixels, paper: Pixels, brightest: float, spacing_px: float) -> Pixels | None:
+    """All but a backdrop of cloth or noise, if there is one: dim, grainy and reaching the rim.
 
     A shadow or brown paper is as dim, but is clean between its strokes.
     """
     step = max(int(spacing_px / 4), 1)
     dim = (paper[::step, ::step] < 0.7 * brightest).astype(np.uint8)
+    if not dim.any():
+        return None
     count, labels = cv2.connectedComponents(dim)
     area, grain = (
         np.bincount(labels[where], minlength=count)
@@ -107,6 +109,8 @@ def _sheet(dark: Pixels, paper: Pixels, brightest: float, spacing_px: float) -> 
     rim = np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]
     is_backdrop = np.zeros(count, np.uint8)
     is_backdrop[rim] = 255 * ((rim > 0) & (grain[rim] > 0.6 * area[rim]))
+    if not is_backdrop.any():
+        return None
     sheet = 255 - cv2.dilate(is_backdrop[np.asarray(labels, int)], _box(3, 3))
     return cv2.resize(sheet, dark.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
@@ -129,7 +133,15 @@ def above(pixels: Pixels, level: float) -> Pixels:
 
 
 def _less(pixels: Pixels, amount: float) -> Pixels:
-    return cv2.subtract(pixels, np.full_like(pixels, round(amount)))
+    return cv2.subtract(pixels, np.array([round(amount)], float))
+
+
+def _percentiles(pixels: Pixels, *ranks: float) -> list[float]:
+    """As `np.percentile`, from a histogram, which is several times as fast."""
+    below = np.bincount(pixels.ravel()).cumsum()
+    places = np.array(ranks) / 100 * (pixels.size - 1)
+    low, high = below.searchsorted([np.floor(places), np.ceil(places)], "right")
+    return list(low + (high - low) * (places % 1))
 
 
 def _otsu(dark: Pixels) -> float:
@@ -140,29 +152,8 @@ def _box(width: float, height: float) -> Pixels:
     return np.ones((max(int(height) | 1, 3), max(int(width) | 1, 3)), np.uint8)
 
 
-def _long_lines(mask: Pixels, spacing_px: float) -> Pixels:
-    """Chains of short level or upright runs, which follow a line even if it is skewed or bent."""
-    lines = np.zeros_like(mask)
-    run = np.ones((1, int(1.4 * spacing_px) | 1), np.uint8)
-    for along, kernel in ((2, run), (3, run.T)):
-        runs = cv2.morphologyEx(mask, cv2.MORPH_OPEN, kernel)
-        chains, _ = cv2.findContours(runs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        # Shorter would take the baseline of an Arabic word; thicker, a row of blurred book hand.
-        long = [
-            chain
-            for chain in chains
-            if (length := cv2.boundingRect(chain)[along]) > 10 * spacing_px
-            and (along == 3 or cv2.contourArea(chain) < 0.4 * spacing_px * length)
-        ]
-        if long:
-            chosen = cv2.drawContours(np.zeros_like(mask), long, -1, 255, cv2.FILLED)
-            lines |= np.minimum(runs, chosen)
-    return lines
-
-
 def _without_ruling(mask: Pixels, spacing_px: float) -> Pixels:
-    lines = _long_lines(mask, spacing_px)
-    if not cv2.countNonZero(lines):
+    if (lines := long_lines(mask, spacing_px)) is None:
         return mask
     rest = cv2.subtract(mask, cv2.dilate(lines, _box(3, 3)))
     bridge = np.ones((int(0.4 * spacing_px + 3) | 1, 3), np.uint8)
@@ -170,14 +161,15 @@ def _without_ruling(mask: Pixels, spacing_px: float) -> Pixels:
     return cv2.bitwise_and(mask, mended)
 
 
-def _written_parts(mask: Pixels, firm: Pixels, spacing_px: float) -> Pixels:
+def _written_parts(mask: Pixels, dark: Pixels, firm: float, spacing_px: float) -> Pixels:
     """Drop specks, slivers of ruling, solid blots, and show-through that is nowhere `firm`."""
     # OpenCV's own statistics visit the paper too, and take several times as long.
     count, labels = cv2.connectedComponents(mask)
-    inked = np.flatnonzero(mask > 0)
-    owner = labels.ravel()[inked].astype(np.intp)
-    area, firmness = (np.bincount(owner, weights, count) for weights in (None, firm.ravel()[inked]))
-    height, width = (_extents(owner, along, count) for along in np.divmod(inked, mask.shape[1]))
+    rows, starts, ends = _runs(mask)
+    owner = labels[rows, starts].astype(np.intp)
+    area = np.bincount(owner, ends - starts, count)
+    firmness = np.bincount(labels[cv2.bitwise_and(above(dark, firm), mask) > 0], minlength=count)
+    height, width = _extents(owner, rows, rows + 1, count), _extents(owner, starts, ends, count)
     long, short = np.maximum(width, height), np.minimum(width, height)
     keep = (
         (area > max(0.025 * spacing_px**2, 2))
@@ -185,15 +177,26 @@ def _written_parts(mask: Pixels, firm: Pixels, spacing_px: float) -> Pixels:
         & ~((long > 2.5 * spacing_px) & (long > 9 * short))
         & ~((short > 2 * spacing_px) & (area > 0.6 * long * short))
     )
-    written = np.zeros(mask.size, np.uint8)
-    written[inked[keep[owner]]] = 255
-    return written.reshape(mask.shape)
+    rows, starts, lengths = (part[~keep[owner]] for part in (rows, starts, ends - starts))
+    firsts = rows * mask.shape[1] + starts - (lengths.cumsum() - lengths)
+    written = mask.copy()
+    written.ravel()[np.repeat(firsts, lengths) + np.arange(lengths.sum())] = 0
+    return written
 
 
-def _extents(owner: Integers, places: Integers, count: int) -> Integers:
-    """How far the places of each owner stretch."""
-    first, last = np.full(count, places.max(initial=0)), np.zeros(count, places.dtype)
-    np.minimum.at(first, owner, places)
-    np.maximum.at(last, owner, places)
-    extents: Integers = last - first + 1
+def _runs(mask: Pixels) -> tuple[Integers, Integers, Integers]:
+    """The row, first column and end of each level run of ink, in reading order."""
+    flat = cv2.copyMakeBorder(mask, 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel()
+    starts, ends = np.flatnonzero(flat[1:] != flat[:-1]).reshape(-1, 2).T
+    rows = starts // (mask.shape[1] + 2)
+    before = rows * (mask.shape[1] + 2)
+    return rows, starts - before, ends - before
+
+
+def _extents(owner: Integers, starts: Integers, ends: Integers, count: int) -> Integers:
+    """How far the runs of each owner stretch."""
+    first, last = np.full(count, ends.max(initial=0)), np.zeros(count, ends.dtype)
+    np.minimum.at(first, owner, starts)
+    np.maximum.at(last, owner, ends)
+    extents: Integers = last - first
     return extents

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -35,7 +36,9 @@ def local_workers(model: "Model") -> Iterator[Workers]:
     with ThreadPoolExecutor(model.threads) as pool:
 
         def embed(document: Document) -> Embedding:
-            return pool.submit(model.embedder.embed, document, keep_going=True).result()
+            return pool.submit(
+                copy_context().run, model.embedder.embed, document, keep_going=True
+            ).result()
 
         yield Workers(embed, model.threads)
 

@@ -12,7 +12,6 @@ from synthetic import page
 
 from samehand import Model, Store
 
-
 if os.environ.get("PYTEST_XDIST_WORKER"):  # torch's threads spin while they wait for a busy core
     os.environ["OMP_NUM_THREADS"] = "1"
 

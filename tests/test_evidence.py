@@ -132,3 +132,21 @@ def test_a_report_is_one_file_with_the_ranking_and_how_it_was_made(model, exampl
     assert listed == [row["item"].rpartition("/")[2] for row in rows(out)]
     assert listed[0] == "<script>one.png"
     assert report.read_text().count('class="heat"') == 2
+
+
+def test_a_report_holds_no_token_or_password(site, examples, tmp_path):
+    good, lost = (
+        site.put("/a.png?token=SECRET", examples["a2"].read_bytes()),
+        site.url("/b.png?SECRET"),
+    )
+    locked = site.url("/c.png").replace("//", "//user:SECRET@")
+    run("scan", good, lost, locked, "--known", examples["a1"], "--report", tmp_path / "r.html")
+    text = Parsed((tmp_path / "r.html").read_text()).text
+    assert "SECRET" not in text
+    assert f"{site.url('/b.png')}: the server answers 404" in text
+
+
+def test_the_pages_of_one_open_file_are_all_matched(model, examples):
+    volume = as_pages([page(1, text) for text in (3, 4, 5)])
+    expected = model.evidence(examples["a1"], [volume]).matches
+    assert model.evidence(examples["a1"], [Document(io.BytesIO(volume))]).matches == expected

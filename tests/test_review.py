@@ -2,14 +2,17 @@
 
 import csv
 import io
+import os
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from alembic import command, config
 from PIL import Image
+from pydantic import TypeAdapter
 from sqlalchemy import create_engine, func, insert, select
-from support import encoded, post, run, until
+from support import as_pages, encoded, post, run, until
 from synthetic import page
 
 from samehand import Document, Hands
@@ -125,6 +128,29 @@ def test_a_saved_scan_outlives_its_files(store, model, examples, tmp_path):
     assert Study(store, model, job.id).enrol(saved[0].id, "new").author == "new"
 
 
+def test_a_saved_scan_can_be_sent_as_json_whatever_its_files_are_called(store, examples, tmp_path):
+    (tmp_path / "box").mkdir()
+    (tmp_path / "box" / os.fsdecode(b"M\xfcller.png")).write_bytes(b"torn")
+    run("scan", tmp_path / "box", "--known", examples["a1"], "--save", "--out", tmp_path / "a.csv")
+    (row,) = Review(store, Jobs(store).newest(0, 1)[0].id).ranking()
+    assert TypeAdapter(type(row)).dump_json(row).count(b"M?ller.png") == 2
+
+
+def test_a_cancelled_job_stops_inside_a_long_file(store, model, examples, monkeypatch):
+    Hands(store, model).enrol("a", [examples["a1"]])
+    volume = Document(as_pages([page(1, lines=1)] * 40))
+    job, read = Jobs(store).create(ScanRequest(author="a", prior=0.5), [volume], None), []
+
+    def reading(one, real=model.embedder.read):
+        read.append(Jobs(store).cancel(job.id))
+        time.sleep(0.2)
+        return real(one)
+
+    monkeypatch.setattr(model.embedder, "read", reading)
+    Runner(store, model, Fetcher(allowed_hosts=()), None, lease_seconds=0.2).run_one()
+    assert 0 < len(read) < 40
+
+
 def test_a_store_of_the_first_schema_keeps_its_jobs(store):
     engine, settings = create_engine(store.url), config.Config()
     settings.set_main_option("script_location", str(Path(database.__file__).parent / "migrations"))
@@ -154,6 +180,7 @@ def test_decisions_reach_the_services_exports(server, examples):
     assert (note["id"][-2:], note["body"]["value"][:23]) == ("/2", "In the hand of reviewed")
     assert server.get(f"{job}/pages/0-1/image").headers["content-type"] == "image/jpeg"
     assert server.get(f"{job}/pages/0-1/evidence").json()["verdict"] == "same"
+    assert "must be JSON" in post(server, f"{job}/pages/0-1/enrol", file=PAGES[0]).text
     (added,) = server.post(f"{job}/pages/0-1/enrol").json()["files"]
     assert server.get(f"/v1/authors/reviewed/samples/{added['sample']}/image").is_success
     assert server.delete(job).is_success

@@ -108,10 +108,10 @@ def _report(
 ) -> None:
     from samehand.reports.evidence import scan_report
 
-    sources = [s.partition("?")[0] if "://" in s else s for s in options.sources]
+    sources = options.sources
     settings = {
         "Author": options.author,
-        "Searched": ", ".join(sources[:10]) + (" and more" if sources[10:] else ""),
+        "Searched": " · ".join(sources[:10]) + (" and more" if sources[10:] else ""),
         "Least probability": options.min_probability,
     }
     least, shown = options.min_probability, options.report_pages

@@ -12,6 +12,7 @@ from samehand.errors import InputError
 from samehand.exhibit import Exhibit, Exhibitor
 from samehand.formats import likely
 from samehand.model import Model
+from samehand.naming import place
 from samehand.parallel import on_threads
 from samehand.pictures import data_url, picture
 from samehand.reports.frame import figure, framed, text
@@ -141,10 +142,9 @@ def _table(rows: Sequence[RankedPage]) -> str:
 
 
 def _name(row: RankedPage) -> str:
-    """Without a URL's query, which may hold a token."""
-    item = row.item.partition("?")[0] if "://" in row.item else row.item
-    place = row.label if row.canvas and row.label else f"{item}, page {row.page}"
-    return " · ".join(dict.fromkeys(filter(None, [row.label, place, row.record.partition("?")[0]])))
+    return " · ".join(
+        dict.fromkeys(filter(None, [row.label, place(row, folders=True), row.record]))
+    )
 
 
 def _percent(evidence: Evidence) -> str:

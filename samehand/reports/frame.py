@@ -3,10 +3,12 @@
 from html import escape
 from importlib.resources import files
 
+from samehand.naming import without_secrets
+
 
 def text(value: object) -> str:
-    """Safe in an element or an attribute, also with the stray bytes of a file's name."""
-    return escape(str(value).encode(errors="replace").decode())
+    """Safe in an element, and to mail, also with the stray bytes of a file's name."""
+    return escape(without_secrets(str(value)).encode(errors="replace").decode())
 
 
 def framed(title: str, body: str) -> str:

@@ -17,6 +17,7 @@ from samehand.pages import Document, opened
 from samehand.store.schema import REVISION
 
 MAX_FILE_BYTES = 1 << 28
+ROWS_AT_ONCE = 5000
 _MIGRATION_LOCK = 0x73616D65  # any number that all replicas agree on
 # A server that has vanished sends no refusal, and by default would be waited for for hours.
 _POSTGRES_PATIENCE = {

@@ -16,12 +16,12 @@ from samehand.parallel import on_threads
 from samehand.pictures import jpeg, reduced, thumbnail
 from samehand.results import RankedPage
 from samehand.scan import Ranking
+from samehand.store.database import ROWS_AT_ONCE, storable
 from samehand.store.schema import RANKING, decisions, images, results
 
 KEPT_IMAGES = 200
 """About 80 MB."""
 _LAST = 1e9  # the place in the ranking of a page without numbers
-_ROWS = 5000  # written at once
 
 
 class Kept(NamedTuple):
@@ -70,11 +70,15 @@ def add_rows(connection: Connection, job: str, ranking: Ranking, first: int = 0)
     rows: Iterator[dict[str, Any]] = (
         {"scan": job, "position": first + ranking.position(row), "page": row.page}
         | dict(zip(("less_ratio", "less_score"), standing(row), strict=True))
-        | {"probability": row.probability, "found": asdict(row)}
+        | {"probability": row.probability, "found": _storable(row)}
         for row in ranking
     )
-    while some := list(islice(rows, _ROWS)):
+    while some := list(islice(rows, ROWS_AT_ONCE)):
         connection.execute(insert(results), some)
+
+
+def _storable(row: RankedPage) -> dict[str, Any]:
+    return {k: storable(v) if isinstance(v, str) else v for k, v in asdict(row).items()}
 
 
 def add_images(

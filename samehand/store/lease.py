@@ -11,13 +11,11 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from samehand.catalogue.item import Item
 from samehand.pages import Box
 from samehand.scan import Ranking
-from samehand.store.database import Store
+from samehand.store.database import ROWS_AT_ONCE, Store
 from samehand.store.findings import Kept, add_images, add_rows, standing_to_beat
 from samehand.store.jobs import OPEN, end
 from samehand.store.records import ScanRequest, State
 from samehand.store.schema import images, items, results, scans, uploads
-
-_ROWS = 5000  # written at once
 
 
 class LeaseLostError(Exception):
@@ -96,10 +94,10 @@ class Lease:
         """Each with its upload, if any. They are kept because a catalogue may change."""
         with self._writing() as connection:
             connection.execute(delete(items).filter_by(scan=self.job))
-        for start in range(0, len(listed), _ROWS):
+        for start in range(0, len(listed), ROWS_AT_ONCE):
             rows = [
                 {"scan": self.job, "position": place, "upload": upload, "item": item._asdict()}
-                for place, (item, upload) in enumerate(listed[start : start + _ROWS], start)
+                for place, (item, upload) in enumerate(listed[start : start + ROWS_AT_ONCE], start)
             ]
             with self._writing() as connection:
                 connection.execute(insert(items), rows)

@@ -19,6 +19,7 @@ from samehand.catalogue.listing import list_items
 from samehand.catalogue.shelf import Shelf
 from samehand.errors import InputError, SamehandError, StoreError
 from samehand.intake import Intake
+from samehand.interruption import stopped_by
 from samehand.model import Model
 from samehand.pages import Document
 from samehand.scan import scan
@@ -82,7 +83,7 @@ class Runner:
             return False
         with suppress(LeaseLostError):
             try:
-                with self._renewing(lease) as check:
+                with self._renewing(lease) as check, stopped_by(lambda: check(0)):
                     self._work(lease, check)
                 lease.finish("done")
             except StoreError:

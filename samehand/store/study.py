@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 from functools import partial
-from pathlib import PurePath
 
 from sqlalchemy import select
 
-from samehand.catalogue.item import is_url
 from samehand.embedding import Autograph, Embedding
-from samehand.errors import InputError, NoHandwritingError, NotFoundError
+from samehand.errors import InputError, ModelMismatchError, NoHandwritingError, NotFoundError
 from samehand.exhibit import Exhibit
 from samehand.model import Model
+from samehand.naming import place
 from samehand.pages import Document
 from samehand.store.database import Store
 from samehand.store.hands import Hands
@@ -40,16 +39,15 @@ class Study:
         return done
 
     def _document(self, page: str) -> Document:
-        row = self._review.page(page)
-        file = row.item.partition("?")[0] if is_url(row.item) else PurePath(row.item).name
-        name = row.label if row.canvas and row.label else f"{file}, page {row.page}"
-        return Document(self._review.image(page), name)
+        return Document(self._review.image(page), place(self._review.page(page)))
 
     def _known(self) -> list[Autograph]:
         if self._job.author is not None:
             # A page that has been enrolled since would only be shown to match itself.
             hands = Hands(self._store, self._model)
             return hands.autographs(self._job.author, self._job.created)
+        if not self._job.known and self._job.model != self._model.id:
+            raise ModelMismatchError(f"the scan looked for the hand of model {self._job.model}")
         query = select(known_pages.c.position, known_pages.c.name, known_pages.c.embedding)
         with self._store.reading() as connection:
             rows = connection.execute(query.filter_by(scan=self._job.id)).all()

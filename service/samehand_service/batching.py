@@ -14,12 +14,12 @@ from bentoml._internal.server.http.traffic import TimeoutMiddleware
 
 from samehand.arrays import Floats, Pixels
 from samehand.bundle import Bundle
+from samehand.interruption import checkpoint
 from samehand.runtime import Describer
 
 from .metrics import BATCH_SECONDS, BATCH_SIZE, NETWORK_RETRIES, STAGES
 from .settings import read_settings
 from .supervisor import start_worker
-from .tickets import check_ticket
 
 _PATIENCE_SECONDS = 3600  # longer than our own limits, which are the ones that should apply
 _STUCK_SECONDS = 180
@@ -87,7 +87,7 @@ class BatchedEngine:
         self.device, self.precision = facts["device"], facts["precision"]
 
     def __call__(self, fragments: Pixels) -> Floats:
-        check_ticket()
+        checkpoint()
         with STAGES.labels("network").time():
             call = self._insist("describe", [fragments])
             features: Floats = asyncio.run_coroutine_threadsafe(call, self._loop).result()[0]

@@ -1,4 +1,4 @@
-"""The library's isolated decoder, timed, and stopped when its request should be."""
+"""The library's isolated decoder, with its times and failures in the metrics."""
 
 import time
 from collections.abc import Iterator
@@ -11,7 +11,6 @@ from samehand.errors import DecoderCrashError, DecoderTimeoutError
 from samehand.isolation import IsolatedDecoder
 
 from .metrics import DECODER_FAILURES, STAGES
-from .tickets import check_ticket
 
 _FAILURES = {
     DecoderCrashError: DECODER_FAILURES.labels("crash"),
@@ -22,7 +21,6 @@ _FAILURES = {
 class WatchedDecoder(IsolatedDecoder):
     @contextmanager
     def open(self, file: IO[bytes]) -> Iterator[Reader]:
-        check_ticket()
         with super().open(file) as reader:
 
             def decode(index: int, reduction: int) -> Pixels:
@@ -33,11 +31,9 @@ class WatchedDecoder(IsolatedDecoder):
 
     @contextmanager
     def turn(self, pixels: int) -> Iterator[None]:
-        check_ticket()
         asked = time.perf_counter()
         with super().turn(pixels):
             STAGES.labels("budget").observe(time.perf_counter() - asked)
-            check_ticket()
             with STAGES.labels("ink").time():
                 yield
 

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import Request, Response, params
 from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from samehand.errors import InputError
 
 from .problems import RETRY_SECONDS
 from .settings import Settings
@@ -74,6 +76,8 @@ class FormRoute(APIRoute):
         async def bounded(request: Request) -> Response:
             if self.body_field is None or not _is_multipart(request.headers):
                 return await handler(request)
+            if not isinstance(self.body_field.field_info, params.Form):  # it would be read whole
+                raise InputError("the body: must be JSON, not a form")
             most = request.app.state.settings.max_files
             parser = MultiPartParser(
                 request.headers,

@@ -8,6 +8,8 @@ import uuid
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from samehand.interruption import stopped_by
+
 from .metrics import LATENCY, REQUESTS
 from .tickets import CURRENT, Ticket
 
@@ -37,7 +39,8 @@ class Observer:
             await send(message)
 
         try:
-            await self._app(scope, receive, noting)
+            with stopped_by(ticket.check):
+                await self._app(scope, receive, noting)
         finally:
             seconds = time.perf_counter() - started
             route = getattr(scope.get("route"), "path", "") or "other"

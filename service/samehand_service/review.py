@@ -12,8 +12,9 @@ from samehand.store.study import Study
 
 from .context import Parts
 from .downloads import JPEG, image_answer
+from .limits import FormRoute
 
-router = APIRouter(prefix="/v1/scans/{scan}/pages/{page}")
+router = APIRouter(prefix="/v1/scans/{scan}/pages/{page}", route_class=FormRoute)
 
 
 class Decided(BaseModel):

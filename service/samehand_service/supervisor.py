@@ -16,12 +16,15 @@ from typing import Any
 import bentoml
 from bentoml._internal.utils import circus
 
+from samehand import memory
+
 from .access import check_address
 from .logs import start_logging
 from .settings import read_settings
 
 _log = logging.getLogger(__name__)
 _FRONT, _PUBLIC = "service", "_bento_api_server"  # BentoML's names for its watcher and socket
+_RESTING_SHARE = 0.03  # of a core
 _KEEP_ALIVE_SECONDS = 620  # longer than proxies keep theirs, or they would reuse one as it closes
 
 
@@ -69,13 +72,19 @@ def install() -> None:
 
 
 def start_worker(chore: Callable[[], object] = lambda: None) -> None:
-    """In a worker: do a `chore` each second, and stop if the supervisor is killed."""
+    """In a worker: do a `chore` each second, free memory at rest, and end with the supervisor."""
     parent = os.getppid()
+    memory.limit_heaps(read_settings().threads)
 
     def watch() -> None:
+        busy = True
         while os.getppid() == parent:
-            chore()
+            used = time.process_time()
             time.sleep(1)
+            chore()
+            was_busy, busy = busy, time.process_time() - used > _RESTING_SHARE
+            if was_busy and not busy:
+                memory.give_back()
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -27,7 +27,6 @@ class Ticket:
     """Of the problem that it was answered with."""
 
     def check(self) -> None:
-        """A thread cannot be stopped from outside, so work asks this between its steps."""
         if self.abandoned:
             raise AbandonedError("the caller has hung up")
         if time.monotonic() - self.started > self.seconds:
@@ -38,9 +37,3 @@ class Ticket:
 
 
 CURRENT: ContextVar[Ticket | None] = ContextVar("ticket", default=None)
-
-
-def check_ticket() -> None:
-    """A job has none, and no time limit."""
-    if ticket := CURRENT.get():
-        ticket.check()
