@@ -32,4 +32,5 @@ python:
     - "scipy>=1.12"
     - "sqlalchemy>=2.0.30"
     - "tqdm>=4.66"
+    - "uvloop>=0.21; sys_platform != 'win32'"
     - "dask[distributed]>=2025.1"

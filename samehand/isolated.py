@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from samehand.decoders import Limits, Reader, explained, open_reader
 from samehand.errors import InputError, LimitError
-from samehand.memory import give_back, reuse_page_buffers
+from samehand.memory import give_back, share_one_heap
 
 __all__ = ["Limits", "serve"]
 
@@ -27,7 +27,7 @@ def serve(descriptor: int, limits: Limits, seconds: int) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):  # the parent may still have requests to finish
         signal.signal(stop, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # it would hold the user's image
-    reuse_page_buffers()
+    share_one_heap()
     channel = socket.socket(fileno=descriptor)
     with suppress(EOFError, ConnectionError), channel.makefile("rwb") as stream:
         channel.send(b".")

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 def load_model(options: Namespace) -> "Model":
     import cv2
 
+    from samehand.memory import share_one_heap
     from samehand.model import Model
 
+    share_one_heap()
     cv2.setNumThreads(1)  # pages run side by side instead
     device: Device = options.device or "auto"
     return Model(options.model, device=device, threads=options.threads, progress=True)

@@ -26,14 +26,17 @@ _STUCK_SECONDS = 180
 _TRIES = 32  # each of the connections to a process that has died may fail once
 
 
-async def _no_training(*_: Any) -> None:
-    """The batcher's warm-up holds early requests back until others join them."""
+async def _dispatch(self: Any) -> None:
+    """Send whatever has queued as soon as the network is free.
 
-
-# The batcher learns its own queue's wait, and after a burst makes lone requests wait as long.
-# Untaught, it sends whatever has queued as soon as the network is free. There is no public setting.
-dispatcher.Optimizer.log_outbound = lambda *_: None  # type: ignore[method-assign]
-dispatcher.CorkDispatcher.train_optimizer = _no_training  # type: ignore[method-assign,assignment]
+    BentoML's own loop learns its queue's wait, and after a burst makes lone requests wait as long.
+    It also holds the first requests back to train on them, and polls while a batch runs.
+    """
+    while True:
+        async with self._wake_event:
+            await self._wake_event.wait_for(lambda: self._queue)
+        self._sema.acquire()
+        await self.outbound_call(tuple(self._get_inputs()))
 
 
 async def _untimed(self: Any, *call: Any) -> None:
@@ -41,6 +44,8 @@ async def _untimed(self: Any, *call: Any) -> None:
     await self.app(*call)
 
 
+# There is no public setting for either.
+dispatcher.CorkDispatcher.controller = _dispatch  # type: ignore[method-assign]
 TimeoutMiddleware.__call__ = _untimed  # type: ignore[method-assign,assignment]
 
 

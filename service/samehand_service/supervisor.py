@@ -46,6 +46,7 @@ class _Supervisor(circus.Arbiter):
         private = {name: f"ipc://{folder.name}/{name}" for name in ("endpoint", "pubsub_endpoint")}
         super().__init__(watchers, sockets=sockets, **options | private | {"check_delay": 1})
         self.exit_stack.enter_context(folder)
+        memory.give_back()
         host = f"[{public.host}]" if ":" in public.host else public.host
         _log.info("listening on http://%s:%d", host, public.port)
 
@@ -67,6 +68,7 @@ class _Supervisor(circus.Arbiter):
 def install() -> None:
     """Every process calls this, as it imports the service."""
     circus.Arbiter = _Supervisor  # type: ignore[misc]
+    memory.share_one_heap()
     if bentoml.server_context.worker_index:
         start_logging()
 
@@ -74,7 +76,6 @@ def install() -> None:
 def start_worker(chore: Callable[[], object] = lambda: None) -> None:
     """In a worker: do a `chore` each second, free memory at rest, and end with the supervisor."""
     parent = os.getppid()
-    memory.limit_heaps(read_settings().threads)
 
     def watch() -> None:
         busy = True
