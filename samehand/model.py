@@ -64,7 +64,7 @@ class Model:
         self.bundle = Bundle.open(bundle)
         self.id, self.kind = self.bundle.description.id, self.bundle.description.kind
         self.threads, self.progress = threads or cores(), progress
-        self.engine = engine or Describer(self.bundle, device, precision)
+        self.engine = engine or Describer(self.bundle, device, precision, self.threads)
         self.head = Head(self.bundle)
         decoder = decoder or Decoder(self.threads)
         self.embedder = Embedder(

@@ -2,8 +2,10 @@
 
 import ctypes
 import logging
+import math
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Literal, Protocol, TypeAlias, get_args
 
@@ -30,11 +32,10 @@ _MOST_HALF = 65504  # embeddings are kept as float16
 _MOST_LOG10_LR = 300  # so that the ratio itself is a float
 
 
-def open_session(model: bytes, *, cuda: bool = False, threads: int = 1) -> Any:
+def open_session(model: bytes, *, cuda: bool = False) -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1  # whole steps side by side waste less
     options.log_severity_level = 4  # failures are raised, and reported once by the caller
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # TF32 would make an answer depend on the batch that it was computed in.
     providers: list[Any] = [("CUDAExecutionProvider", {"use_tf32": 0})] if cuda else []
     providers += ["CPUExecutionProvider"]
@@ -111,22 +112,29 @@ class Describer:
                 raise DeviceError("no NVIDIA GPU was found")
             onnxruntime.preload_dlls()
         stage = graph.extract(bundle.graph(precision), graph.DESCRIBE)
-        self._session = open_session(stage, cuda=cuda, threads=threads)
+        self._session = open_session(stage, cuda=cuda)
         self._session.disable_fallback()
         # It lists CUDA as available without a GPU, and then falls back with only a log line.
         if cuda and "CUDAExecutionProvider" not in self._session.get_providers():
             raise DeviceError("its libraries did not load; install samehand's `cuda` extra")
         self.device, self.precision = device, precision
-        budget = _CUDA_STEP_PIXELS if cuda else threads * _CPU_STEP_PIXELS
+        self._threads = 1 if cuda else threads
+        self._map = ThreadPoolExecutor(threads).map if self._threads > 1 else map
+        budget = _CUDA_STEP_PIXELS if cuda else _CPU_STEP_PIXELS
         height, width = bundle.description.preprocessing.shape
         self._step = max(budget // (height * width), 1)
         (features,) = self._session.run(None, {"fragments": np.zeros((2, height, width), np.uint8)})
         _expect((2, self._session.get_outputs()[0].shape[1]), features)
 
     def __call__(self, fragments: Pixels) -> Floats:
-        steps = np.split(fragments, range(self._step, len(fragments), self._step))
-        found = [self._session.run(None, {"fragments": step})[0] for step in steps]
-        return _bounded(np.concatenate(found), _MOST_FEATURE)
+        """A lone page gets all the threads, and several share them."""
+        count = max(math.ceil(len(fragments) / self._step), min(self._threads, len(fragments)))
+        found = self._map(self._run, np.array_split(fragments, count))
+        return _bounded(np.concatenate(list(found)), _MOST_FEATURE)
+
+    def _run(self, fragments: Pixels) -> Floats:
+        features: Floats = self._session.run(None, {"fragments": fragments})[0]
+        return features
 
 
 def _has_cuda_driver() -> bool:

@@ -72,6 +72,8 @@ def test_the_service_runs_from_the_built_bento(bin_, repository, examples, tmp_p
     with serving(command=(bin_ / "bentoml", "serve", "samehand:latest"), **variables) as client:
         answer = post(client, "/v1/verify", a=examples["a1"], b=examples["a2"])
         assert answer.json()["verdict"] == "same"
+        assert client.get("/").is_success
+        assert client.get("/static/main.js").is_success
         assert "samehand_requests_total" in client.get("/metrics").text
 
 

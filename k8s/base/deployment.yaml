@@ -45,7 +45,7 @@ spec:
           ports:
             - {name: http, containerPort: 3000}
           resources:
-            requests: {cpu: "1", memory: 1Gi, ephemeral-storage: 5Gi}
+            requests: {cpu: "1", memory: 1Gi, ephemeral-storage: 10Gi}
             limits: {cpu: "2", memory: 4Gi}
           startupProbe:
             httpGet: {path: /readyz, port: http}
@@ -78,6 +78,6 @@ spec:
         - name: data
           persistentVolumeClaim: {claimName: samehand-data}
         - name: tmp
-          emptyDir: {sizeLimit: 5Gi}  # uploads spool here, 4 GiB at most
+          emptyDir: {sizeLimit: 10Gi}  # 4 GiB of uploads at most, and the files that a job is reading
         - name: keys
           secret: {secretName: samehand-keys, defaultMode: 0440}

@@ -83,17 +83,25 @@ class BatchedEngine:
     def __init__(self, network: Any, loop: asyncio.AbstractEventLoop) -> None:
         self._network, self._loop = network, loop
         self.device = self.precision = ""
+        self._glance = 0
         self.stuck = False
         """Whether the last call went unanswered."""
 
-    async def meet(self) -> None:
+    async def meet(self, bundle: Bundle) -> None:
         """Wait for the network to start, and learn where it runs."""
         facts = await self._insist("engine")
         self.device, self.precision = facts["device"], facts["precision"]
+        if self.device == "cpu":
+            self._glance, self._here = (
+                bundle.description.preprocessing.glance,
+                Describer(bundle, "cpu"),
+            )
 
     def __call__(self, fragments: Pixels) -> Floats:
         checkpoint()
         with STAGES.labels("network").time():
+            if len(fragments) <= self._glance:  # sending so few would take half as long again
+                return self._here(fragments)
             call = self._insist("describe", [fragments])
             features: Floats = asyncio.run_coroutine_threadsafe(call, self._loop).result()[0]
         return features

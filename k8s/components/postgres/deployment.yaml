@@ -24,7 +24,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: samehand-store, key: url}
           resources:
-            requests: {ephemeral-storage: 15Gi}
+            requests: {ephemeral-storage: 20Gi}
       volumes:
         - name: data  # only the cache of embeddings is left in it
           persistentVolumeClaim: null
