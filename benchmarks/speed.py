@@ -19,6 +19,7 @@ from samehand.parallel import cores
 # Imported when they are run, since only some need torch.
 _PARTS = {
     "ratios": "ratios",
+    "stages": "stages",
     "start": "startup",
     "features": "features",
     "growth": "growth",

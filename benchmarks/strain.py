@@ -20,6 +20,8 @@ from servers import Server, post, serving
 from samehand.manifest import read_manifest
 from samehand_service.settings import Settings
 
+_ASKED = ["evidence"] + ["score"] * 9
+
 
 @contextmanager
 def reported(server: Server, name: str) -> Iterator[Counter[object]]:
@@ -101,7 +103,7 @@ def mixed(server: Server, lines: list[Path], count: int) -> None:
     stored = post(server, "/v1/embed", document=lines[0]).content
     kinds: list[Callable[[Path, int], httpx.Response]] = [
         lambda line, n: post(server, "/v1/verify", a=line, b=stored),
-        lambda line, n: post(server, "/v1/score", document=line, author="known"),
+        lambda line, n: post(server, f"/v1/{_ASKED[n // 8 % 10]}", document=line, author="known"),
         lambda line, n: post(server, "/v1/identify", document=stored),
         lambda line, n: post(server, "/v1/embed", document=line.read_bytes()[:900]),
         lambda line, n: post(server, f"/v1/authors/a{n // 8 % 5}/samples", samples=line),

@@ -339,3 +339,13 @@ def test_no_view_is_wider_than_a_phone(page, ranked):
         page.goto(f"/#/{view}")
         expect(page.get_by_text(text).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, view
+
+
+def test_a_model_with_its_own_hands_offers_no_comparison(page, service):
+    about = service.get("/v1/model").json() | {"kind": "writers"}
+    page.route("**/v1/model", lambda route: route.fulfill(json=about))
+    page.goto("/")
+    page.reload()
+    expect(page.get_by_text("This model knows only its own hands")).to_be_visible()
+    page.get_by_role("link", name="Search").click()
+    expect(page.get_by_text("This model cannot search")).to_be_visible()

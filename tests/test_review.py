@@ -128,7 +128,10 @@ def test_a_saved_scan_outlives_its_files(store, model, examples, tmp_path):
     assert Study(store, model, job.id).enrol(saved[0].id, "new").author == "new"
 
 
-def test_a_saved_scan_can_be_sent_as_json_whatever_its_files_are_called(store, examples, tmp_path):
+def test_a_saved_scan_can_be_sent_as_json_whatever_its_files_are_called(
+    store, examples, tmp_path, caplog
+):
+    caplog.set_level("ERROR")  # pytest's workers cannot pass on a warning with such a name
     (tmp_path / "box").mkdir()
     (tmp_path / "box" / os.fsdecode(b"M\xfcller.png")).write_bytes(b"torn")
     run("scan", tmp_path / "box", "--known", examples["a1"], "--save", "--out", tmp_path / "a.csv")

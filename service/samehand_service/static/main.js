@@ -12,9 +12,13 @@ import { empty } from "./states.js";
 
 const view = document.getElementById("view");
 const nextTurn = turns();
+let kind = "pair";
 
 function viewAt(name, parts, query, signal) {
   const [first, second] = parts.map(decodeURIComponent);
+  if (kind !== "pair" && (name === "compare" || name === "authors")) {
+    return empty("This model knows only its own hands", "It cannot compare two scans or enrol an author.");
+  }
   if (name === "compare") return compareView();
   if (name === "authors") return authorsView(first, signal);
   if (name === "search") return first ? reviewView(first, second, query, signal) : searchView(query, signal);
@@ -50,4 +54,8 @@ for (const name of ["dragover", "drop"]) {
   addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
 // This also asks for a key before the reader has begun. Other faults are for the views to tell.
-call("GET", "model").then((model) => fill(document.getElementById("model"), model.id && `Model ${model.id}.`), () => {});
+call("GET", "model").then((model) => {
+  fill(document.getElementById("model"), model.id && `Model ${model.id}.`);
+  kind = model.kind ?? kind;
+  if (kind !== "pair") navigate();
+}, () => {});

@@ -97,7 +97,8 @@ export function searchView(query, signal) {
   const starter = h("div");
   load(starter, "the authors", async () => {
     const [authors, model] = await Promise.all(["authors", "model"].map((path) => call("GET", path, { signal })));
-    if (model.kind !== "pair") return scanForm([], null, signal);
+    if (model.kind === "writers") return empty("This model cannot search", "It only tells its own hands apart.");
+    if (model.kind === "author") return scanForm([], null, signal);
     const ready = authors.filter((author) => author.sample_count);
     if (ready.length) return scanForm(ready, query.get("author"), signal);
     return empty("No hand to look for yet", h("a", { href: "#/authors" }, "Add an author's autographs"), " first.");

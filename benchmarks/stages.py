@@ -1,0 +1,43 @@
+"""Where a page's time goes."""
+
+import cProfile
+import time
+from pathlib import Path
+
+from timing import print_table
+
+from samehand import Model
+from samehand.embedder import Embedder
+from samehand.fragments import cut
+from samehand.ink import find_strokes
+from samehand.manifest import read_manifest
+from samehand.pages import Page
+from samehand.runtime import Describer
+
+_ROUNDS = 3
+
+
+def report(corpus: Path, _: Path) -> None:
+    pages = [row.path for row in read_manifest(corpus / "full-size.csv")]
+    model = Model(device="cpu", threads=1)
+    model.embed_all(pages)
+    with cProfile.Profile(time.thread_time) as profile:
+        model.embed_all(pages * _ROUNDS)
+    seconds = {entry.code: entry.totaltime for entry in profile.getstats()}
+    whole, decoding, ink, cutting, network = (
+        1000 * seconds[function.__code__] / len(pages) / _ROUNDS
+        for function in (Embedder.embed, Page.grey, find_strokes, cut, Describer.__call__)
+    )
+    steps = {
+        "decoding": decoding,
+        "parting ink from paper, and measuring it": ink - decoding,
+        "cutting fragments": cutting,
+        "the network": network,
+        "the rest": whole - ink - cutting - network,
+        "all": whole,
+    }
+    print_table(
+        "Means over the files of `full-size.csv`, on one core, under a profiler.",
+        ("step", "CPU ms a page", "share"),
+        [(step, f"{ms:.0f}", f"{ms / whole:.0%}") for step, ms in steps.items()],
+    )
