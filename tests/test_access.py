@@ -28,7 +28,7 @@ def test_keys_admit_their_holders_and_no_one_else(examples, tmp_path):
         assert statuses(NEW[:-1]) == statuses(f"{READER}:read") == [200, 401, 401, 401]
         (tmp_path / "keys").write_text(READER)
         until(lambda: statuses(NEW)[1] == 401)
-        (tmp_path / "keys").write_text("")
+        (tmp_path / "keys").write_text("short")
         until(lambda: statuses(READER)[1] == 200 and "earlier keys" in client.log.read_text())
         assert statuses("anyone") == [200, 401, 401, 401]
 

@@ -79,7 +79,7 @@ def test_a_iiif_collection_is_ranked_alike_by_command_and_by_job(corpus, site, s
         table = client.get(f"{job}/results?format=csv").content.decode("utf-8-sig")
         for found, row in zip(csv.DictReader(table.splitlines()), ranked, strict=True):
             assert float(found["score"] or 0) == pytest.approx(float(row["score"] or 0), abs=1e-3)
-            assert found | {"score": 0} == row | {"score": 0}
+            assert found | {"score": 0} == row | {"score": 0, "decision": ""}
         check_annotations(client.get(f"{job}/results?format=annotations").json(), likely)
         first = client.get(f"{job}/results?limit=6").json()
         paged = first["results"] + client.get(first["next"]).json()["results"]

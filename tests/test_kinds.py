@@ -40,6 +40,9 @@ def test_an_author_model(writers, tmp_path):
         assert own["probability"] > other["probability"]
         (first,) = own["pages"]
         assert first["probability"] == max(region["probability"] for region in first["regions"])
+        shown = post(client, "/v1/evidence", document=unseen(0)).json()
+        assert (shown["score"], shown["matches"]) == (own["score"], [])
+        assert shown["heat"]
         wrong = post(client, "/v1/verify", a=unseen(0), b=unseen(1))
         assert (wrong.status_code, wrong.json()["code"]) == (422, "wrong_model_kind")
 

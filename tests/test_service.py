@@ -103,7 +103,8 @@ def test_the_service_describes_itself_and_loads_nothing_from_elsewhere(server, m
     assert server.get("/livez").status_code == 200
     paths = server.get("/openapi.json").json()["paths"]
     assert {"/v1/verify", "/v1/score", "/v1/embed", "/v1/model", "/readyz"} <= set(paths)
-    assert not any("<script" in server.get(path).text for path in ("/", "/docs", "/index.html"))
+    assert not any("//" in server.get(path).text for path in ("/", "/docs", "/index.html"))
+    assert server.get("/").headers["content-security-policy"].startswith("default-src 'none';")
 
 
 def test_only_the_public_port_is_open_and_only_on_loopback(server):

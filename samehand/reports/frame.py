@@ -7,7 +7,7 @@ from samehand.naming import without_secrets
 
 
 def text(value: object) -> str:
-    """Safe in an element, and to mail, also with the stray bytes of a file's name."""
+    """Safe in an element or attribute, and to mail, also with the stray bytes of a file's name."""
     return escape(without_secrets(str(value)).encode(errors="replace").decode())
 
 
@@ -24,4 +24,5 @@ def framed(title: str, body: str) -> str:
 
 
 def figure(source: str, caption: str) -> str:
-    return f'<figure><img alt="" src="{source}"><figcaption>{text(caption)}</figcaption></figure>'
+    words = text(caption)
+    return f'<figure><img alt="{words}" src="{source}"><figcaption>{words}</figcaption></figure>'
