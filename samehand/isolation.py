@@ -31,7 +31,8 @@ _START_SECONDS = 60
 class IsolatedDecoder(Decoder):
     def __init__(self, threads: int, limits: Limits, seconds: float) -> None:
         """`seconds` is how long a file may take to open, and a page to decode."""
-        super().__init__(threads, limits)
+        # A file that hangs holds a turn on each thread, and must leave some for the others.
+        super().__init__(2 * threads, limits)
         self._seconds, self._lock = seconds, threading.Lock()
         self._room = threading.Semaphore(3 * threads + 2)
         self._idle = [(time.monotonic(), _Process(limits, seconds)) for _ in range(_WARM)]

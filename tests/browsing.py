@@ -1,9 +1,12 @@
 """The review page in headless Chromium."""
 
+import re
 from base64 import b64encode
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+import synthetic
+from playwright.sync_api import expect, sync_playwright
+from support import encoded, until
 
 _OFFLINE = [
     "--disable-gpu",
@@ -58,3 +61,42 @@ def drag(page, element, start, end):
     for (x, y), press in ((start, page.mouse.down), (end, page.mouse.up)):
         page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
         press()
+
+
+def upload(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
+def written(name, hand, text):
+    return upload(name, encoded(synthetic.page(hand, text)))
+
+
+def choose(page, side, file):
+    page.get_by_role("region", name=side).locator("input[type=file]").set_input_files(file)
+
+
+def listed(page):
+    return page.get_by_role("listbox").get_by_role("option")
+
+
+def selected(page):
+    return page.get_by_role("listbox").get_by_role("option", selected=True)
+
+
+def reload(page):
+    """Once the address, which follows a moment later, names the selected page."""
+    row = selected(page).get_attribute("id").removeprefix("page-")
+    expect(page).to_have_url(re.compile(f"/{re.escape(row)}$"))
+    page.reload()
+
+
+def expect_picture(image):
+    until(lambda: image.evaluate("image => image.naturalWidth"), 10)
+
+
+def export(page, format):
+    button(page, "Export").click()
+    page.get_by_label("Format").select_option(format)
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    return download.value.path()

@@ -131,18 +131,20 @@ def test_work_stops_at_the_time_limit_or_when_its_caller_hangs_up(tight):
 
 
 def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_its_own_request(tight):
+    def failures():
+        found = tight.metrics()
+        return [found["samehand_decoder_failures_total", cause] for cause in ("crash", "timeout")]
+
+    def turns():
+        return tight.metrics()["samehand_stage_seconds_count", "budget"]
+
     with ThreadPoolExecutor() as clients:
-        hang, crash = (
-            clients.submit(embed, tight, f()) for f in (bombs.slow_pdf, bombs.greedy_pdf)
-        )
-        others = {embed(tight).status_code}
-        while not hang.done() or not crash.done():
-            others.add(embed(tight).status_code)
-    assert others == {200}
+        before, hang = turns(), clients.submit(embed, tight, bombs.slow_pdf())
+        until(lambda: turns() == before + 2)
+        assert (embed(tight).status_code, failures()) == (200, [0, 0])
     assert outcome(hang.result()) == (422, "time_exceeded")
-    assert outcome(crash.result()) == (422, "unreadable_file")
-    failures = [tight.metrics()["samehand_decoder_failures_total", c] for c in ("crash", "timeout")]
-    assert failures == [1, 1]
+    assert outcome(embed(tight, bombs.greedy_pdf())) == (422, "unreadable_file")
+    assert failures() == [1, 2]
     for idle in tight.processes("samehand.isolated"):
         idle.send_signal(signal.SIGSEGV)
     until(lambda: not tight.processes("samehand.isolated"))

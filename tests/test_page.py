@@ -6,10 +6,25 @@ from dataclasses import asdict
 
 import pytest
 import synthetic
-from browsing import button, chromium, console_errors, drag, drop, give_key
+from browsing import (
+    button,
+    choose,
+    chromium,
+    console_errors,
+    drag,
+    drop,
+    expect_picture,
+    export,
+    give_key,
+    listed,
+    reload,
+    selected,
+    upload,
+    written,
+)
 from playwright.sync_api import expect
 from sqlalchemy import insert, update
-from support import as_pages, encoded, post, rows, run, serving, until
+from support import as_pages, post, rows, run, serving, until
 
 from samehand import Store
 from samehand.results import RankedPage
@@ -83,51 +98,12 @@ def ranked(database, service):
     return store_job
 
 
-def upload(name, content):
-    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-
-
-def written(name, hand, text):
-    return upload(name, encoded(synthetic.page(hand, text)))
-
-
-def choose(page, side, file):
-    page.get_by_role("region", name=side).locator("input[type=file]").set_input_files(file)
-
-
-def listed(page):
-    return page.get_by_role("listbox").get_by_role("option")
-
-
-def selected(page):
-    return page.get_by_role("listbox").get_by_role("option", selected=True)
-
-
-def reload(page):
-    """Once the address, which follows a moment later, names the selected page."""
-    row = selected(page).get_attribute("id").removeprefix("page-")
-    expect(page).to_have_url(re.compile(f"/{re.escape(row)}$"))
-    page.reload()
-
-
 def decisions(service, job):
     return [row["decision"] for row in service.get(f"/v1/scans/{job}/results").json()["results"]]
 
 
 def sample_counts(service):
     return {author["id"]: author["sample_count"] for author in service.get("/v1/authors").json()}
-
-
-def expect_picture(image):
-    until(lambda: image.evaluate("image => image.naturalWidth"), 10)
-
-
-def export(page, format):
-    button(page, "Export").click()
-    page.get_by_label("Format").select_option(format)
-    with page.expect_download() as download:
-        button(page, "Download").click()
-    return download.value.path()
 
 
 def test_from_a_comparison_to_an_export(page, service, examples):

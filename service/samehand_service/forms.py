@@ -59,6 +59,7 @@ class ScoreForm(IdentifyForm):
 
 
 class EvidenceForm(ScoreForm):
+    document: UploadFile = Field(description="An image or a PDF.")
     known_page: PageNumber = None
     known_region: Region = None
 
