@@ -22,17 +22,16 @@ def greedy_pdf() -> bytes:
 
 
 def slow_pdf() -> bytes:
-    """Its two pages are painted over so often that drawing each takes many minutes."""
-    return _pdf(zlib.compress(b"0 0 m 595 9 l 590 842 l 5 830 l f\n" * 200_000), pages=2)
+    """Its page is painted over so often that drawing it takes many minutes."""
+    return _pdf(zlib.compress(b"0 0 m 595 9 l 590 842 l 5 830 l f\n" * 200_000))
 
 
-def _pdf(packed: bytes, pages: int = 1) -> bytes:
-    kids = b" ".join(b"%d 0 R" % (4 + page) for page in range(pages))
+def _pdf(packed: bytes) -> bytes:
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
-        b"<</Type/Pages/Kids[%b]/Count %d>>" % (kids, pages),
+        b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Contents 4 0 R>>",
         b"<</Filter/FlateDecode/Length %d>>stream\n%b\nendstream" % (len(packed), packed),
-        *[b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Contents 3 0 R>>"] * pages,
     ]
     body = b"".join(b"%d 0 obj\n%b\nendobj\n" % pair for pair in enumerate(objects, 1))
     return b"%PDF-1.4\n" + body + b"trailer<</Root 1 0 R>>\n%%EOF\n"

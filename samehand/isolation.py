@@ -31,7 +31,7 @@ _START_SECONDS = 60
 class IsolatedDecoder(Decoder):
     def __init__(self, threads: int, limits: Limits, seconds: float) -> None:
         """`seconds` is how long a file may take to open, and a page to decode."""
-        # A file that hangs holds a turn on each thread, and must leave some for the others.
+        # A request whose files hang can hold a turn on each thread, so there are more.
         super().__init__(2 * threads, limits)
         self._seconds, self._lock = seconds, threading.Lock()
         self._room = threading.Semaphore(3 * threads + 2)

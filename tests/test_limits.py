@@ -139,7 +139,8 @@ def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_its_own_request(tig
         return tight.metrics()["samehand_stage_seconds_count", "budget"]
 
     with ThreadPoolExecutor() as clients:
-        before, hang = turns(), clients.submit(embed, tight, bombs.slow_pdf())
+        before, slow = turns(), bombs.slow_pdf()
+        hang = clients.submit(post, tight, "/v1/verify", a=slow, b=slow)
         until(lambda: turns() == before + 2)
         assert (embed(tight).status_code, failures()) == (200, [0, 0])
     assert outcome(hang.result()) == (422, "time_exceeded")
