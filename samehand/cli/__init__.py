@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from samehand.cli.parser import build_parser
 from samehand.errors import SamehandError
@@ -19,8 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from samehand.cli import commands
 
-        with ExitStack() as options.closing:  # for what a command's helpers open
-            getattr(commands, options.command)(options)
+        getattr(commands, options.command)(options)
         sys.stdout.flush()
     except SamehandError as error:
         return _fail(str(error))

@@ -82,13 +82,7 @@ def identify(options: Namespace) -> None:
 def serve(options: Namespace) -> None:
     from samehand_service.launch import serve
 
-    serve(
-        **{
-            name: value
-            for name, value in vars(options).items()
-            if name not in ("command", "closing")
-        }
-    )
+    serve(**{name: value for name, value in vars(options).items() if name != "command"})
 
 
 def train(options: Namespace) -> None:

@@ -4,6 +4,8 @@ import json
 import logging
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +24,7 @@ from samehand.verdict import SCAN_PRIOR
 
 if TYPE_CHECKING:
     from samehand.scan import Ranking
+    from samehand.store.database import Store
 
 _log = logging.getLogger(__name__)
 _HTML = (".html", ".htm")
@@ -40,22 +43,18 @@ def scan(options: Namespace) -> None:
     if form in ("atom", "omeka") and (bare := next(filter(is_bare, options.sources), None)):
         raise InputError(f"{bare}: has no record to add a note to; scan the catalogue's CSV export")
     model.check("scan", prior)
-    if options.save:
-        from samehand.store.database import Store
-
-        with Store(options.store) as store, store.reading():
-            pass  # a store that fails should do so before hours of work
-    known = _known(options, model)
-    ranking = model.scan(options.sources, known, prior=prior, **access(options))
-    with destination(options.out, formats.encoding(form)) as file:
-        search = Search.by(model.bundle.description, options.author, model.id, prior)
-        chosen = formats.likely(ranking, least)
-        formats.write_ranking(chosen, form, file, search, options.base_url, local=True)
-    with Fetcher(credentials=options.credentials and Path(options.credentials)) as fetcher:
-        if options.save:
-            _save(options, model, ranking, known, fetcher)
-        if options.report:
-            _report(options, model, ranking, known, fetcher)
+    with _store(options, needed=options.author or options.save) as store:
+        known = _known(options, model, store)
+        ranking = model.scan(options.sources, known, prior=prior, **access(options))
+        with destination(options.out, formats.encoding(form)) as file:
+            search = Search.by(model.bundle.description, options.author, model.id, prior)
+            chosen = formats.likely(ranking, least)
+            formats.write_ranking(chosen, form, file, search, options.base_url, local=True)
+        with Fetcher(credentials=options.credentials and Path(options.credentials)) as fetcher:
+            if store and options.save:
+                _save(store, model, ranking, fetcher, options.author or known)
+            if options.report:
+                _report(options, model, ranking, known, fetcher)
 
 
 def evidence(options: Namespace) -> None:
@@ -65,27 +64,39 @@ def evidence(options: Namespace) -> None:
     model, prior = load_model(options), _prior(options)
     model.check("score", prior)
     document = Document(options.file, page=options.page, region=Box.parse(options.region))
-    known = _known(options, model)
-    found = model.evidence(document, known, prior=prior)
-    with destination(options.out, "utf-8") as file:
-        if options.out and not is_json(options.out):
-            file.write(page_report(model, document.label, found, known, prior))
-        else:
-            print(json.dumps(asdict(found)), file=file)
+    with _store(options, needed=options.author) as store:
+        known = _known(options, model, store)
+        found = model.evidence(document, known, prior=prior)
+        with destination(options.out, "utf-8") as file:
+            if options.out and not is_json(options.out):
+                file.write(page_report(model, document.label, found, known, prior))
+            else:
+                print(json.dumps(asdict(found)), file=file)
 
 
 def _prior(options: Namespace) -> float:
     return SCAN_PRIOR if options.prior is None else float(options.prior)
 
 
-def _known(options: Namespace, model: Model) -> list[Autograph]:
-    if not options.author:
-        return model.autographs(options.known)
+@contextmanager
+def _store(options: Namespace, *, needed: bool) -> Iterator["Store | None"]:
+    """Open for the whole command, since the samples' images are read only when they are shown."""
+    if not needed:
+        yield None
+        return
     from samehand.store.database import Store
+
+    with Store(options.store) as store:
+        with store.reading():
+            pass  # a store that fails should do so before hours of work
+        yield store
+
+
+def _known(options: Namespace, model: Model, store: "Store | None") -> list[Autograph]:
+    if not (store and options.author):
+        return model.autographs(options.known)
     from samehand.store.hands import Hands
 
-    # It stays open, since the samples' images are read only when they are shown.
-    store = options.closing.enter_context(Store(options.store))
     known = Hands(store, model).autographs(options.author, flagged=True)
     for one in filter(lambda one: one.flag, known):
         _log.warning("known sample %s: %s", one.name, one.flag)
@@ -93,13 +104,11 @@ def _known(options: Namespace, model: Model) -> list[Autograph]:
 
 
 def _save(
-    options: Namespace, model: Model, ranking: "Ranking", known: list[Autograph], fetcher: Fetcher
+    store: "Store", model: Model, ranking: "Ranking", fetcher: Fetcher, hand: str | list[Autograph]
 ) -> None:
-    from samehand.store.database import Store
     from samehand.store.saving import save_scan
 
-    with Store(options.store) as store:
-        job = save_scan(store, model, ranking, fetcher, options.author or known)
+    job = save_scan(store, model, ranking, fetcher, hand)
     print(f"samehand: saved as scan {job}; `samehand serve` shows it under Search", file=sys.stderr)
 
 

@@ -27,6 +27,12 @@ def _owner(name: str, table: str, *, key: bool = True) -> Column[str]:
     return Column(name, Text, owner, primary_key=key, nullable=False)
 
 
+def _page_key() -> list[Column[Any]]:
+    """A page of a scan, by which its row, image and decision are joined."""
+    place = [Column(name, Integer, primary_key=True) for name in ("position", "page")]
+    return [_owner("scan", "scans"), *place]
+
+
 def _needed(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
 
@@ -91,9 +97,7 @@ items = Table(
 results = Table(
     "results",
     metadata,
-    _owner("scan", "scans"),
-    Column("position", Integer, primary_key=True),
-    Column("page", Integer, primary_key=True),
+    *_page_key(),
     # Negated, with a large number for none, so that one plain index gives the ranking.
     *_needed(Double, "less_ratio", "less_score"),
     Column("probability", Double),
@@ -104,18 +108,14 @@ RANKING = results.c.less_ratio, results.c.less_score, results.c.position, result
 images = Table(
     "images",
     metadata,
-    _owner("scan", "scans"),
-    Column("position", Integer, primary_key=True),
-    Column("page", Integer, primary_key=True),
+    *_page_key(),
     *_needed(LargeBinary, "thumbnail", "image"),
 )
 # Not tied to `results`, which a change of model empties.
 decisions = Table(
     "decisions",
     metadata,
-    _owner("scan", "scans"),
-    Column("position", Integer, primary_key=True),
-    Column("page", Integer, primary_key=True),
+    *_page_key(),
     *_needed(Text, "decision"),
     *_needed(Double, "decided"),
 )
