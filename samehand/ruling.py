@@ -37,14 +37,14 @@ def _suspects(
 ) -> Iterator[tuple[slice, slice]]:
     """Strips of the page outside which no long chain can lie. Most pages have few, and narrow.
 
-    The axis is cut into blocks of half a run, so that each run fills a block and ends in the next.
+    The axis is cut into blocks of a quarter of a run, so each run fills three and ends in the next.
     """
-    size, upright = (run_px + 1) // 2, mask if axis == 0 else cv2.transpose(mask)
-    short = -len(upright) % size
-    padded = cv2.copyMakeBorder(upright, 0, short, 0, 0, cv2.BORDER_REPLICATE) if short else upright
-    full = padded.reshape(-1, size, padded.shape[1]).min(axis=1)
-    reach = cv2.dilate(full, np.ones((3, 1), np.uint8))
-    suspect = np.zeros(padded.shape[1] + 2, bool)
+    size, upright = max((run_px + 1) // 4, 1), mask if axis == 0 else cv2.transpose(mask)
+    whole, width = (len(upright) - 1) // size, upright.shape[1]
+    blocks = upright[: whole * size].reshape(whole, size, width), upright[None, whole * size :]
+    full = np.concatenate([part.min(axis=1) for part in blocks])
+    reach = cv2.dilate(cv2.erode(full, np.ones((3, 1), np.uint8)), np.ones((5, 1), np.uint8))
+    suspect = np.zeros(width + 2, bool)
     for chain in cv2.findContours(reach, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         if len(chain) > 1 and (box := cv2.boundingRect(chain))[3] * size > long_px:
             suspect[1 + box[0] : 1 + box[0] + box[2]] = True

@@ -12,6 +12,7 @@ from samehand.ruling import long_lines
 _MIN_CONTRAST = 10  # of 255: lower finds fainter pencil, and more show-through on blank versos
 _OUTNUMBERED = 1.5  # faint strokes to each dark one: fewer are more often show-through than pencil
 _CRACK = 0.12  # of a gap: wider joins neighbouring strokes of a thick pen
+_OUTLINE = 0.48  # of a stroke's darkness
 _MIN_GAPS = 24  # about three letters
 _USUAL_PITCH = 5.5  # spacings from one line to the next
 
@@ -19,29 +20,31 @@ _USUAL_PITCH = 5.5  # spacings from one line to the next
 def is_negative(grey: Pixels) -> bool:
     """Whether the thin marks are lighter than their ground, as on microfilm."""
     coarse = cv2.medianBlur(np.ascontiguousarray(grey[::4, ::4]), 5)
-    marks = grey.astype(np.float32) - cv2.resize(coarse, grey.shape[::-1])
+    half = grey[::2, ::2]
+    marks = half.astype(np.float32) - cv2.resize(coarse, half.shape[::-1])
     np.clip(marks, -80, 80, out=marks)  # so that a few glaring edges cannot outvote the writing
     return float((marks * marks * marks).sum()) > 0
 
 
-def separate(grey: Pixels, spacing_px: float) -> Pixels:
-    """Return ink from 0 (paper) to 255, with soft edges that cross 128 at a stroke's outline."""
+def separate(grey: Pixels, spacing_px: float, *, tidy: bool = True) -> Pixels:
+    """Return ink from 0 (paper) to 255, with soft edges that cross 128 at a stroke's outline.
+
+    Unless it is `tidy`, which takes twice as long, ruling and specks stay in.
+    """
     dark, sheet = _darkness(grey, spacing_px)
     # The paper's grain is judged from the lightest third, which is paper even on a dense page.
     samples = dark[::4, ::4] if sheet is None else dark[::4, ::4][sheet[::4, ::4] > 0]
     lightest, paper = _percentiles(samples, 5, 30) if len(samples) else (0, 0)
     dark = _less(dark, paper) if sheet is None else cv2.bitwise_and(_less(dark, paper), sheet)
     floor = max(_MIN_CONTRAST, 4.5 * float(paper - lightest))
-    rough = above(dark, max(_otsu(dark), floor))
-    # Page edges are darker than ink, and would raise the threshold above faint strokes.
-    lines = long_lines(rough, spacing_px)
-    plain = dark if lines is None else cv2.subtract(dark, cv2.dilate(lines, _box(5, 5)))
-    strong = _threshold(plain, floor, spacing_px)
+    strong = _threshold(_without_edges(dark, floor, spacing_px), floor, spacing_px / 2)
 
     # Cutting each stroke at half of its own darkness keeps hairlines, and its width under blur.
     peak = cv2.dilate(dark, _box(0.25 * spacing_px, 0.25 * spacing_px))
-    edge = cv2.max(cv2.convertScaleAbs(peak, alpha=0.48), max(0.72 * strong, 0.8 * floor))
-    ink = cv2.convertScaleAbs(_less(cv2.divide(dark, edge, scale=128), 77), alpha=2.5)
+    peak = cv2.max(peak, max(0.72 * strong, 0.8 * floor) / _OUTLINE)
+    ink = cv2.convertScaleAbs(_less(cv2.divide(dark, peak, scale=128 / _OUTLINE), 77), alpha=2.5)
+    if not tidy:
+        return ink
 
     mask = above(ink, 127)
     mask = _without_ruling(mask, spacing_px)
@@ -115,13 +118,20 @@ def _sheet(dark: Pixels, paper: Pixels, brightest: float, spacing_px: float) -> 
     return cv2.resize(sheet, dark.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
+def _without_edges(dark: Pixels, floor: float, spacing_px: float) -> Pixels:
+    """Every other row and column, less the page's edges, which would outweigh faint strokes."""
+    half = np.ascontiguousarray(dark[::2, ::2])
+    lines = long_lines(above(half, max(_otsu(half), floor)), spacing_px / 2)
+    return half if lines is None else cv2.subtract(half, cv2.dilate(lines, _box(3, 3)))
+
+
 def _threshold(dark: Pixels, floor: float, spacing_px: float) -> float:
     """Otsu's, or a lower one where that would keep a printed heading and lose the pencil."""
     strong = max(_otsu(dark), floor)
     faint = max(min(strong / 3, 2 * _MIN_CONTRAST), floor)
-    rows = dark[::4]
+    rows = dark[::2]
     marks = above(rows, strong)
-    near = cv2.dilate(marks, _box(spacing_px, spacing_px / 4))
+    near = cv2.dilate(marks, _box(spacing_px, spacing_px / 2))
     lost = cv2.subtract(above(rows, 1.15 * faint), near)
     kept_edges, lost_edges = (np.count_nonzero(np.diff(mask)) for mask in (marks, lost))
     return faint if lost_edges > _OUTNUMBERED * kept_edges else strong
@@ -145,7 +155,7 @@ def _percentiles(pixels: Pixels, *ranks: float) -> list[float]:
 
 
 def _otsu(dark: Pixels) -> float:
-    return cv2.threshold(dark[::2, ::2], 0, 255, cv2.THRESH_OTSU)[0]
+    return cv2.threshold(dark, 0, 255, cv2.THRESH_OTSU)[0]
 
 
 def _box(width: float, height: float) -> Pixels:
@@ -166,14 +176,15 @@ def _written_parts(mask: Pixels, dark: Pixels, firm: float, spacing_px: float) -
     # OpenCV's own statistics visit the paper too, and take several times as long.
     count, labels = cv2.connectedComponents(mask)
     rows, starts, ends = _runs(mask)
-    owner = labels[rows, starts].astype(np.intp)
+    middles = rows * mask.shape[1] + (starts + ends) // 2
+    owner = labels.take(middles).astype(np.intp)
     area = np.bincount(owner, ends - starts, count)
-    firmness = np.bincount(labels[cv2.bitwise_and(above(dark, firm), mask) > 0], minlength=count)
+    firmness = np.bincount(owner, (ends - starts) * (dark.take(middles) > firm), count)
     height, width = _extents(owner, rows, rows + 1, count), _extents(owner, starts, ends, count)
     long, short = np.maximum(width, height), np.minimum(width, height)
     keep = (
         (area > max(0.025 * spacing_px**2, 2))
-        & (firmness > 0.05 * area)
+        & (firmness > 0.08 * area)
         & ~((long > 2.5 * spacing_px) & (long > 9 * short))
         & ~((short > 2 * spacing_px) & (area > 0.6 * long * short))
     )
