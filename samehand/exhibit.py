@@ -18,7 +18,7 @@ from samehand.ink import resize
 from samehand.pages import Box, Document, Page, open_pages
 from samehand.parallel import on_threads
 from samehand.pictures import FULL_PIXELS, data_url, jpeg, png, reduced, within
-from samehand.reading import Reading, handwriting
+from samehand.reading import Reading, handwriting, remembering
 from samehand.scoring import strength
 from samehand.verdict import Evidence
 
@@ -157,8 +157,9 @@ class Exhibitor:
 
     def _covered(self, reading: Reading) -> Reading:
         how = self._sampling.at_first_scale(_COVERAGE * self._sampling.most)
+        describe = remembering(self._model.engine, reading)
         fragments = cut(reading.strokes, how)
-        return handwriting(fragments, reading.strokes, reading.turns, self._model.engine) or reading
+        return handwriting(fragments, reading.strokes, reading.turns, describe) or reading
 
     def _ratios(self, reading: Reading) -> Floats:
         # Half a region: a smaller one is too little to judge, and a larger one blurs two hands.

@@ -52,10 +52,28 @@ class _Glance:
     votes: Floats
 
 
+def remembering(describe: Describe, earlier: Reading | None = None) -> Describe:
+    """The same, but no fragment of one page goes through the network twice."""
+    seen: dict[bytes, Floats] = {}
+    if earlier:
+        seen.update(
+            zip(map(np.ndarray.tobytes, earlier.fragments.pixels), earlier.features, strict=True)
+        )
+
+    def once(fragments: Pixels) -> Floats:
+        keys = [fragment.tobytes() for fragment in fragments]
+        if new := [place for place, key in enumerate(keys) if key not in seen]:
+            seen.update(zip([keys[place] for place in new], describe(fragments[new]), strict=True))
+        return np.stack([seen[key] for key in keys])
+
+    return once
+
+
 def read(strokes: Strokes, find: Find, sampling: Sampling, describe: Describe) -> Reading | None:
     """`strokes` is the ink of the page as it lies. Return None if none of it is handwriting."""
     turns = 0
     if sampling.glance:
+        describe = remembering(describe)
         reader = _Reader(find, sampling, describe)
         if (upright := reader.upright(strokes)) is None:
             return None
