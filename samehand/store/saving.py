@@ -51,12 +51,13 @@ def _reduced(known: Autograph, model: Model) -> list[dict[str, object]]:
     """A row for each page with handwriting; without an image if the sample was an embedding."""
     rows: list[dict[str, object]] = []
     decoder, embedding = model.embedder.decoder, known.embedding
-    for page in filter(lambda page: page.regions, embedding.pages):
-        image = None
-        with suppress(InputError), open_pages(known.original(), decoder) as pages:
-            image = jpeg(reduced(pages[page.page], decoder))
+    written, images = [page for page in embedding.pages if page.regions], {}
+    with suppress(InputError), open_pages(known.original(), decoder) as pages:
+        for page in written:
+            images[page.page] = jpeg(reduced(pages[page.page], decoder))
+    for page in written:
         alone = {"vector": page.vector, "pages": [page.model_copy(update={"page": 1})]}
         name = known.name + (f", page {page.page}" if len(embedding.pages) > 1 else "")
         text = embedding.model_copy(update=alone).model_dump_json()
-        rows.append({"name": storable(name), "embedding": text, "image": image})
+        rows.append({"name": storable(name), "embedding": text, "image": images.get(page.page)})
     return rows

@@ -5,9 +5,11 @@ import re
 import time
 from contextlib import AsyncExitStack, suppress
 
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from .limits import is_multipart
 from .metrics import QUEUE_DEPTH, STAGES
 from .problems import overloaded
 from .settings import Settings
@@ -39,8 +41,7 @@ class Admission:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope["path"].startswith("/v1/"):
             return await self._app(scope, receive, send)
-        kind = dict(scope["headers"]).get(b"content-type", b"").lower()
-        reads = kind.startswith(b"multipart/") or _READING.fullmatch(scope["path"])
+        reads = is_multipart(Headers(scope=scope)) or _READING.fullmatch(scope["path"])
         lane = self._work if reads else self._light
         if not lane.places:
             return await overloaded("the queue is full")(scope, receive, send)

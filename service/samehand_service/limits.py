@@ -33,7 +33,7 @@ class BodyLimit:
         settings, headers, clock = self._settings, Headers(scope=scope), asyncio.get_running_loop()
         declared, received = int(headers.get("content-length", 0)), 0
         most, space = settings.max_body_bytes, settings.max_spool_bytes
-        if not _is_multipart(headers):
+        if not is_multipart(headers):
             most = min(most, _PLAIN_BYTES)
         due: float | None = None
         if declared or "transfer-encoding" in headers:
@@ -74,7 +74,7 @@ class FormRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def bounded(request: Request) -> Response:
-            if self.body_field is None or not _is_multipart(request.headers):
+            if self.body_field is None or not is_multipart(request.headers):
                 return await handler(request)
             if not isinstance(self.body_field.field_info, params.Form):  # it would be read whole
                 raise InputError("the body: must be JSON, not a form")
@@ -105,7 +105,7 @@ class FormRoute(APIRoute):
         return bounded
 
 
-def _is_multipart(headers: Headers) -> bool:
+def is_multipart(headers: Headers) -> bool:
     return headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
