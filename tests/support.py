@@ -27,6 +27,10 @@ spots = 8
 decoys = 6
 screen = { epochs = 1, steps_per_epoch = 100, batch = 8, learning_rate = 1e-2 }
 schedule = { epochs = 2, steps_per_epoch = 20, batch = 36, learning_rate = 1e-3 }
+[slim]
+ranks = [16, 24, 24, 24, 32, 32, 32, 48, 48, 48, 48]
+crops = 128
+schedule = { epochs = 2, steps_per_epoch = 10, batch = 8, learning_rate = 3e-3 }
 [pooling]
 centres = 8
 bags = 96

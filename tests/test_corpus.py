@@ -50,7 +50,7 @@ def pairs(listed):
         ("iam-pages", {"eer": 0.9, "cllr": 0.12, "inconclusive": 15, "false_different": 4}),
         ("iam-lines", {"eer": 4.4, "cllr": 0.25, "inconclusive": 35, "false_different": 4}),
         ("letters", {"eer": 8, "cllr": 0.45, "inconclusive": 45, "false_different": 6}),
-        ("arabic", {"eer": 7.5, "false_different": 4}),
+        ("arabic", {"eer": 6.5, "false_different": 4}),
     ],
 )
 def test_errors_stay_within_their_limits(model, listed, name, limits):

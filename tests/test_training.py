@@ -11,6 +11,7 @@ from samehand import Model
 from samehand.manifest import read_manifest
 from samehand_export import export
 from samehand_training import loop
+from samehand_training.distilling import soap
 from samehand_training.sheets import read_sheets, split_writers
 
 
@@ -21,8 +22,9 @@ def test_the_default_recipe_learns_to_tell_hands_apart(default_run, writers, tmp
     assert Model(tmp_path / "bundle").id == figures["model"]
     found = json.loads(run("evaluate", writers, "--model", tmp_path / "bundle", "--json"))
     assert found["auc"] > 70
-    losses = json.loads((default_run / "embedder.history.json").read_text())
-    assert losses[-1]["loss"] < losses[0]["loss"]
+    for stage in ("embedder", "slim"):
+        losses = json.loads((default_run / f"{stage}.history.json").read_text())
+        assert losses[-1]["loss"] < losses[0]["loss"]
     assert (default_run / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert "already exists" in refused("export", default_run, "--out", tmp_path / "bundle")
 
@@ -48,7 +50,8 @@ def test_export_refuses_a_graph_that_is_not_the_network(
     assert not any(tmp_path.iterdir())
 
 
-def test_an_interrupted_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
+@pytest.mark.parametrize("second_order", [False, True])
+def test_an_interrupted_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, second_order):
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
     schedule = loop.Schedule(epochs=3, steps_per_epoch=4, batch=8, learning_rate=0.1, anneal=True)
 
@@ -66,7 +69,8 @@ def test_an_interrupted_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatc
         def draw(size, rng):
             return (rng.random((size, 3), np.float32),)
 
-        loop.fit(loop.Task("net", network, draw, step, dict), schedule, folder, seed=1)
+        optimiser = (lambda: soap(network, schedule)) if second_order else None
+        loop.fit(loop.Task("net", network, draw, step, dict, optimiser), schedule, folder, seed=1)
         return network[1].weight.tolist(), (folder / "net.history.json").read_text(), len(steps)
 
     *unbroken, _ = fit(tmp_path / "unbroken")

@@ -17,6 +17,7 @@ from samehand.manifest import Labelled
 from samehand.reading import Reading, read
 from samehand_training.bags import DAYS, YEARS, Bags
 from samehand_training.chance import uniform
+from samehand_training.distilling import Distilling, distil
 from samehand_training.encoder import Encoder
 from samehand_training.loop import DEVICE
 from samehand_training.network import Network
@@ -27,6 +28,7 @@ from samehand_training.pooling import Pool
 from samehand_training.projections import fit_cohort, fit_signs, fit_views, round_to_half
 from samehand_training.recipe import Job, Recipe, Settings, Trained
 from samehand_training.sheets import Sheet, by_writer, split_writers
+from samehand_training.slimming import slimmed
 from samehand_training.teaching import Teacher, Teaching
 from samehand_training.views import Embed
 
@@ -52,6 +54,7 @@ class PoolingSettings(Settings):
 class Default(Recipe):
     held_out: float = Field(gt=0, le=0.5)
     embedder: Teaching
+    slim: Distilling
     pooling: PoolingSettings
 
     @field_validator("sampling")
@@ -62,7 +65,9 @@ class Default(Recipe):
         return sampling
 
     def build(self, hands: int = 0) -> Network:
-        return Network(*self._parts())
+        encoder, *rest = self._parts()
+        blank = torch.zeros(1, 1, *self.sampling.shape)
+        return Network(slimmed(encoder, self.slim.ranks, blank), *rest)
 
     def train(self, job: Job) -> Trained:
         kept, held_out = split_writers(job.sheets, self.held_out)
@@ -71,13 +76,17 @@ class Default(Recipe):
         teacher = Teacher(
             self.embedder, self.sampling.shape, (kept, held_out), job.folder, self.seed
         )
-        embed.project.weight.data = teacher.teach(encoder, pool)
+        project = embed.project.weight.data = teacher.teach(encoder, pool)
         network.eval()
         torch.manual_seed(self.seed)
         with torch.no_grad():
             for small in (embed, classifier):
                 small.cpu()
             self._fit_embed(network, embed, teacher.bags, kept)
+        sides = teacher.bags, teacher.held_out
+        network.backbone = distil(self.slim, (encoder, pool, project), sides, job.folder, self.seed)
+        torch.manual_seed(self.seed)
+        with torch.no_grad():
             # Real second documents teach better than the stand-ins that held-out writers get.
             lists = [list(self._samples(network, sheets)) for sheets in job.calibration]
             lists = lists or [list(self._held_out(network, held_out, teacher.held_out))]

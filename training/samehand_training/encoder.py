@@ -65,7 +65,8 @@ def describer(channels: int) -> nn.Module:
 
 def inked(ink: Tensor, stride: int) -> Tensor:
     """How far each cell counts: fully once a stroke of any width crosses it, and paper never."""
-    return (functional.avg_pool2d(ink, stride).float() * 12).clamp(max=1)
+    eighths = functional.avg_pool2d(ink, 8).float()  # the graph then pools the ink only once
+    return (functional.avg_pool2d(eighths, stride // 8) * 12).clamp(max=1)
 
 
 def _stage(before: int, after: int) -> list[nn.Module]:

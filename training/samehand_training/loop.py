@@ -48,6 +48,8 @@ class Task:
     step: Callable[..., tuple[Tensor, Tensor]]
     """A batch's loss and accuracy."""
     validate: Callable[[], Mapping[str, float]]
+    optimiser: Callable[[], torch.optim.Optimizer] | None = None
+    """In place of AdamW. Each group starts at the highest learning rate that it will have."""
 
 
 @contextmanager
@@ -67,14 +69,18 @@ def fit(task: Task, schedule: Schedule, run: Path, seed: int) -> None:
     """Train `task.network` in place. Each epoch's figures go to `NAME.history.json`."""
     network = task.network.to(DEVICE)
     replayed = task.draw is None and DEVICE.type == "cuda"
-    optimiser = _optimiser(network, schedule, capturable=replayed)
+    optimiser = task.optimiser() if task.optimiser else _adamw(network, schedule, replayed=replayed)
+    rates = [float(group["lr"]) for group in optimiser.param_groups]
     checkpoint = run / f"{task.name}.checkpoint.pt"
     state: dict[str, Any] = {"step": 0, "history": [], "sums": {}, "best": None}
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=DEVICE)
         network.load_state_dict(state["network"])
         # The settings are this machine's, which may not be the one that began the run.
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": state["optimiser"]["state"]})
+        groups = zip(
+            state["optimiser"]["param_groups"], optimiser.state_dict()["param_groups"], strict=True
+        )
+        optimiser.load_state_dict(state["optimiser"] | {"param_groups": [a | b for a, b in groups]})
     history, sums = state["history"], defaultdict(float, state["sums"])
 
     def save() -> None:
@@ -105,9 +111,9 @@ def fit(task: Task, schedule: Schedule, run: Path, seed: int) -> None:
     network.train()
     with tqdm(desc=task.name, total=total, initial=state["step"], mininterval=2) as progress:
         for step, batch in zip(steps, _batches(task, schedule.batch, steps, seed), strict=True):
-            for group in optimiser.param_groups:
-                pace = _annealed(step / total) if schedule.anneal else 1
-                group["lr"].fill_(schedule.learning_rate * pace)
+            pace = _annealed(step / total) if schedule.anneal else 1
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = group["lr"].fill_(rate * pace) if replayed else rate * pace
             torch.manual_seed(seed + step)
             for name, value in zip(("loss", "accuracy"), advance(*batch).tolist(), strict=True):
                 sums[name] += value / schedule.steps_per_epoch
@@ -139,16 +145,15 @@ def _annealed(done: float) -> float:
     return min(done / 0.03 + 0.01, 1) * (1 + math.cos(math.pi * done)) / 2
 
 
-def _optimiser(
-    network: nn.Module, schedule: Schedule, *, capturable: bool
-) -> torch.optim.Optimizer:
+def _adamw(network: nn.Module, schedule: Schedule, *, replayed: bool) -> torch.optim.Optimizer:
     trained = [weights for weights in network.parameters() if weights.requires_grad]
     groups = [
         {"params": [w for w in trained if w.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0},
     ]
-    rate = torch.tensor(schedule.learning_rate, device=DEVICE)
-    return torch.optim.AdamW(groups, rate, fused=True, capturable=capturable)
+    rate = schedule.learning_rate
+    live = torch.tensor(rate, device=DEVICE) if replayed else rate  # a replay reads it in place
+    return torch.optim.AdamW(groups, live, fused=True, capturable=replayed)
 
 
 def _batches(task: Task, size: int, steps: range, seed: int) -> Iterable[tuple[Any, ...]]:

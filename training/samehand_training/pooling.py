@@ -36,7 +36,8 @@ class Pool(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """(n, WIDTH) and (n, centres * LOCAL_WIDTH)"""
         weights = inked(ink, 8) * functional.interpolate(written, scale_factor=2)
-        cells = functional.normalize(local.flatten(2).transpose(1, 2), dim=2)
+        cells = local.flatten(2).transpose(1, 2)
+        cells = cells / cells.norm(dim=2, keepdim=True).clamp(min=1e-12)
         shares = (cells @ (_SHARPNESS * self.centres.T)).softmax(dim=2)
         shares = shares.transpose(1, 2) * weights.flatten(2)
         residuals = shares @ cells - shares.sum(dim=2, keepdim=True) * self.centres
