@@ -42,6 +42,17 @@ def test_ruling_page_edges_and_uneven_light_are_not_ink():
     assert overlap(soiled.astype(np.uint8)) > 0.85
 
 
+@pytest.mark.parametrize(("side", "scale"), [(1400, 0.7), (2400, 1)])
+def test_a_few_words_on_squared_paper_keep_their_scale(side, scale):
+    words = np.asarray(page(3, lines=1).crop((0, 0, 420, 110)))
+    words = cv2.resize(words, None, None, scale, scale, cv2.INTER_AREA)
+    sheet = np.full((side, side), 240, np.uint8)
+    sheet[500 : 500 + len(words), 300 : 300 + words.shape[1]] = np.minimum(words, 240)
+    sheet[::90] = sheet[1::90] = sheet[:, ::90] = sheet[:, 1::90] = 90
+    spacing_px = words.shape[1] / strokes_of(words).across
+    assert side / strokes_of(sheet).across == pytest.approx(spacing_px, rel=0.3)
+
+
 def test_negatives_and_faint_pencil_are_ink():
     assert overlap(255 - CLEAN) > 0.9
     assert overlap((200 + CLEAN // 6).astype(np.uint8)) > 0.9

@@ -26,7 +26,7 @@ from samehand_training.recipe import Settings
 from samehand_training.screen import Screen, ScreenCrops
 from samehand_training.slimming import FILTERS, slimmed
 
-_GROUP = 8  # crops of one kind; four kinds are drawn at once
+_GROUP = 8  # crops
 _DRAW = 4 * _GROUP
 _SAMPLE = 512  # crops that the first weights are set on, and that are validated on
 _LEVELLED = 60  # directions of the mean view count alike, as they will in the embedding

@@ -33,7 +33,7 @@ def slimmed(encoder: Encoder, ranks: Sequence[int], ink: Tensor) -> Encoder:
         slim.set_submodule(name, _factored(layer, rank, inputs[layer]))
     for name, layer in list(_layers(slim, 5)):
         slim.set_submodule(name, _on_blocks(layer))
-    slim.to(device=ink.device, memory_format=torch.channels_last)
+    slim.to(ink.device).to(memory_format=torch.channels_last)
     return slim
 
 
