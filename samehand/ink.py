@@ -71,8 +71,10 @@ def find_strokes(page: Page, turns: int = 0, across: float | None = None) -> Str
     if across:
         return clean_at(across)
     # Cleaning needs the scale, and measuring the scale needs clean ink: go round until they agree.
-    strokes = measured(separate(survey, _CLEAN_SPACING_PX))
-    strokes = strokes or measured(separate(grey, _CLEAN_SPACING_PX))
+    strokes = measured(separate(survey, _CLEAN_SPACING_PX, tidy=False))
+    if strokes is None or strokes.spacing_px > _CLEAN_SPACING_PX:  # it may be of ruling or specks
+        strokes = measured(separate(survey, _CLEAN_SPACING_PX))
+        strokes = strokes or measured(separate(grey, _CLEAN_SPACING_PX))
     if strokes is None:
         return None
     across = strokes.pixels.shape[1] / _finest_spacing(strokes)

@@ -26,8 +26,11 @@ def is_negative(grey: Pixels) -> bool:
     return float((marks * marks * marks).sum()) > 0
 
 
-def separate(grey: Pixels, spacing_px: float) -> Pixels:
-    """Return ink from 0 (paper) to 255, with soft edges that cross 128 at a stroke's outline."""
+def separate(grey: Pixels, spacing_px: float, *, tidy: bool = True) -> Pixels:
+    """Return ink from 0 (paper) to 255, with soft edges that cross 128 at a stroke's outline.
+
+    Unless it is `tidy`, which takes twice as long, ruling and specks stay in.
+    """
     dark, sheet = _darkness(grey, spacing_px)
     # The paper's grain is judged from the lightest third, which is paper even on a dense page.
     samples = dark[::4, ::4] if sheet is None else dark[::4, ::4][sheet[::4, ::4] > 0]
@@ -40,6 +43,8 @@ def separate(grey: Pixels, spacing_px: float) -> Pixels:
     peak = cv2.dilate(dark, _box(0.25 * spacing_px, 0.25 * spacing_px))
     peak = cv2.max(peak, max(0.72 * strong, 0.8 * floor) / _OUTLINE)
     ink = cv2.convertScaleAbs(_less(cv2.divide(dark, peak, scale=128 / _OUTLINE), 77), alpha=2.5)
+    if not tidy:
+        return ink
 
     mask = above(ink, 127)
     mask = _without_ruling(mask, spacing_px)

@@ -143,7 +143,7 @@ def test_turned_pages_and_negatives_give_the_verdict_of_the_upright_positive(mod
 
 
 def test_a_photograph_of_a_screen_is_nearly_as_good_as_a_scan(model, listed):
-    found = capture.measure(model, listed("iam-pages")[:100])
+    found = capture.measure(model, listed("iam-pages"))
     assert found["photographs"]["eer"] <= found["scans"]["eer"] + 0.5
 
 
