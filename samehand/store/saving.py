@@ -54,7 +54,8 @@ def _reduced(known: Autograph, model: Model) -> list[dict[str, object]]:
     written, images = [page for page in embedding.pages if page.regions], {}
     with suppress(InputError), open_pages(known.original(), decoder) as pages:
         for page in written:
-            images[page.page] = jpeg(reduced(pages[page.page], decoder))
+            with suppress(InputError):  # a page that fails costs only its own image
+                images[page.page] = jpeg(reduced(pages[page.page], decoder))
     for page in written:
         alone = {"vector": page.vector, "pages": [page.model_copy(update={"page": 1})]}
         name = known.name + (f", page {page.page}" if len(embedding.pages) > 1 else "")
