@@ -17,7 +17,7 @@ from samehand.arrays import Integers
 from samehand.tally import TURNS
 from samehand_training.bags import DAYS, Bags
 from samehand_training.chance import uniform
-from samehand_training.encoder import Encoder, Maps, inked
+from samehand_training.encoder import Encoder, Maps, cell_mean, inked
 from samehand_training.loop import DEVICE, Schedule, Task, fit
 from samehand_training.network import as_ink
 from samehand_training.pens import as_written, rewritten
@@ -75,7 +75,7 @@ def distil(
     torch.manual_seed(seed)
     with torch.no_grad():
         sample = as_ink(_crops(bags[0], min(_SAMPLE, settings.crops)))
-        project = _levelling(_mean(encoder(sample)[2], inked(sample, 16)) @ project.T) @ project
+        project = _levelling(cell_mean(encoder(sample)[2], inked(sample, 16)) @ project.T) @ project
         teacher = Answering(encoder, copy.deepcopy(pool.screen), project)
         student = Answering(slimmed(encoder, settings.ranks, sample), pool.screen, project)
 
@@ -149,34 +149,29 @@ def _levelling(means: Tensor) -> Tensor:
 
 def _judge(ink: Tensor, found: Answers, wanted: Answers) -> tuple[Tensor, Tensor]:
     """The loss, and the mean cosine between the two encoders' local descriptors."""
-    cells = inked(ink, 16)
-    hand = cells * wanted.screen[:, -1:].sigmoid()
-    fine = inked(ink, 8) * functional.interpolate(wanted.screen[:, -1:].sigmoid(), scale_factor=2)
+    cells, share = inked(ink, 16), wanted.screen[:, -1:].sigmoid()
+    hand = cells * share
+    fine = inked(ink, 8) * functional.interpolate(share, scale_factor=2)
     cosine = _overall(functional.cosine_similarity(found.local, wanted.local)[:, None], fine)
     error = found.mean - wanted.mean
     by_cell = _overall(error.square().sum(dim=1, keepdim=True), hand)
-    by_crop = _overall(_mean(error, hand).square().sum(dim=1), hand.sum(dim=(1, 2, 3)))
+    by_crop = _overall(cell_mean(error, hand).square().sum(dim=1), hand.sum(dim=(1, 2, 3)))
 
-    (turns, size, written), (true_turns, true_size, truly_written) = (
+    (turns, size, written), (true_turns, true_size, _) = (
         answers.screen.split([TURNS, 1, 1], dim=1) for answers in (found, wanted)
     )
-    votes, true_votes = (_mean(logits, hand).log_softmax(dim=1) for logits in (turns, true_turns))
-    turned = functional.kl_div(votes, true_votes, reduction="batchmean", log_target=True)
-    told = functional.binary_cross_entropy_with_logits(
-        written, truly_written.sigmoid(), reduction="none"
+    votes, true_votes = (
+        cell_mean(logits, hand).log_softmax(dim=1) for logits in (turns, true_turns)
     )
+    turned = functional.kl_div(votes, true_votes, reduction="batchmean", log_target=True)
+    told = functional.binary_cross_entropy_with_logits(written, share, reduction="none")
     screen = (
         turned
-        + _SIZE_WEIGHT * _mean(size - true_size, hand).square().mean()
+        + _SIZE_WEIGHT * cell_mean(size - true_size, hand).square().mean()
         + _overall(told, cells)
     )
     mean = by_cell / cells[0].numel() ** 0.5 + _CROP_WEIGHT * by_crop
     return 2 * (1 - cosine) + mean / (1 + _CROP_WEIGHT) + _SCREEN_WEIGHT * screen, cosine
-
-
-def _mean(maps: Tensor, weights: Tensor) -> Tensor:
-    """(n, channels), over each crop's cells."""
-    return (maps * weights).sum(dim=(2, 3)) / (weights.sum(dim=(2, 3)) + 0.5)
 
 
 def _overall(values: Tensor, weights: Tensor) -> Tensor:

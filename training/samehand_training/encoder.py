@@ -69,6 +69,11 @@ def inked(ink: Tensor, stride: int) -> Tensor:
     return (functional.avg_pool2d(eighths, stride // 8) * 12).clamp(max=1)
 
 
+def cell_mean(maps: Tensor, weights: Tensor) -> Tensor:
+    """(n, channels), over each crop's cells."""
+    return (maps * weights).sum(dim=(2, 3)) / (weights.sum(dim=(2, 3)) + 0.5)
+
+
 def _stage(before: int, after: int) -> list[nn.Module]:
     shortcut = Conv2dNormActivation(before, after, 1, stride=2, activation_layer=None)
     return [BasicBlock(before, after, 2, shortcut), BasicBlock(after, after)]

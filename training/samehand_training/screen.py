@@ -11,7 +11,7 @@ from samehand.tally import TURNS
 from samehand_training.atlas import Places
 from samehand_training.bags import DAYS, Bags, matrices
 from samehand_training.chance import normal, uniform
-from samehand_training.encoder import inked
+from samehand_training.encoder import cell_mean, inked
 from samehand_training.loop import DEVICE
 from samehand_training.pens import rewritten
 
@@ -38,7 +38,7 @@ class Screen(nn.Module):
     def forward(self, late: Tensor, weights: Tensor) -> Screened:
         whole, written = self.layers(late).split([TURNS + 1, 1], dim=1)
         weights = weights * written.detach().sigmoid()
-        means = (whole * weights).sum(dim=(2, 3)) / (weights.sum(dim=(2, 3)) + 0.5)
+        means = cell_mean(whole, weights)
         return Screened(means[:, :TURNS], means[:, TURNS:], written)
 
 
