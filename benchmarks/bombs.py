@@ -22,15 +22,18 @@ def greedy_pdf() -> bytes:
 
 
 def slow_pdf() -> bytes:
-    """Its page is painted over so often that drawing it takes many minutes."""
-    return _pdf(zlib.compress(b"0 0 m 595 9 l 590 842 l 5 830 l f\n" * 200_000))
+    """It opens at once, but each of its many coats of paint is computed pixel by pixel."""
+    shade = b"<</FunctionType 2/Domain[0 1]/N 1>>"
+    radial = b"<</ShadingType 3/ColorSpace/DeviceGray/Coords[9 9 0 9 9 999]/Function%b>>" % shade
+    return _pdf(zlib.compress(b"/S sh\n" * 5000), b"/Shading<</S%b>>" % radial)
 
 
-def _pdf(packed: bytes) -> bytes:
+def _pdf(packed: bytes, resources: bytes = b"") -> bytes:
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
         b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Contents 4 0 R>>",
+        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Resources<<%b>>/Contents 4 0 R>>"
+        % resources,
         b"<</Filter/FlateDecode/Length %d>>stream\n%b\nendstream" % (len(packed), packed),
     ]
     body = b"".join(b"%d 0 obj\n%b\nendobj\n" % pair for pair in enumerate(objects, 1))

@@ -1,4 +1,4 @@
-"""Each limit of the service, on one server that has them all set low."""
+"""Each limit of the service, on servers that have them set low."""
 
 import http.client
 import itertools
@@ -29,19 +29,27 @@ LIMITS = {
     "MAX_PIXELS": 20_000_000,
     "MAX_PAGES": 4,
     "MAX_QUEUE": 2,
-    "UPLOAD_SECONDS": 2,
-    "DECODE_SECONDS": 4,
-    "REQUEST_SECONDS": 6,
 }
+TIMES = {"UPLOAD_SECONDS": 4, "DECODE_SECONDS": 4, "REQUEST_SECONDS": 6}
 PLACES = 6  # four at work, and two in the queue
+
+
+def limited(home, limits):
+    variables = {f"SAMEHAND_{name}": str(value) for name, value in limits.items()}
+    with serving(SAMEHAND_HOME=str(home), **variables) as server:
+        until(lambda: embed(server).is_success)
+        yield server
 
 
 @pytest.fixture(scope="module")
 def tight(tmp_path_factory):
-    variables = {f"SAMEHAND_{name}": str(value) for name, value in LIMITS.items()}
-    with serving(SAMEHAND_HOME=str(tmp_path_factory.mktemp("tight")), **variables) as server:
-        assert embed(server).is_success
-        yield server
+    yield from limited(tmp_path_factory.mktemp("tight"), LIMITS)
+
+
+@pytest.fixture(scope="module")
+def hasty(tmp_path_factory):
+    """Only for what should run out of time: on a busy machine, other work would too."""
+    yield from limited(tmp_path_factory.mktemp("hasty"), LIMITS | TIMES)
 
 
 def embed(server, document=LINE):
@@ -93,13 +101,13 @@ def test_an_endless_upload_is_cut_off(tight):
     assert tight.post("/v1/authors", json={"id": "x" * 2**20}).status_code == 413
 
 
-def test_uploads_share_their_space_and_one_that_stalls_is_dropped(tight):
+def test_uploads_share_their_space_and_one_that_stalls_is_dropped(hasty):
     start = HEAD + bytes(7_000_000)
-    with begun(tight, start, 7_900_000) as one, begun(tight, start, 7_900_000) as two:
+    with begun(hasty, start, 7_900_000) as one, begun(hasty, start, 7_900_000) as two:
         answers = one.getresponse(), two.getresponse()
         told = {(a.status, json.load(a)["code"], a.getheader("retry-after")) for a in answers}
     assert told == {(408, "time_exceeded", None), (429, "overloaded", "2")}
-    assert outcome(embed(tight, bytes(5_000_000))) == (422, "unreadable_file")
+    assert outcome(embed(hasty, bytes(5_000_000))) == (422, "unreadable_file")
 
 
 def test_at_five_times_capacity_the_rest_is_told_to_come_back(tight):
@@ -115,26 +123,32 @@ def test_at_five_times_capacity_the_rest_is_told_to_come_back(tight):
     assert tight.metrics()["samehand_queue_depth", "work"] == 0
 
 
-def test_work_stops_at_the_time_limit_or_when_its_caller_hangs_up(tight):
+def test_work_stops_at_the_time_limit_or_when_its_caller_hangs_up(hasty):
     volume = as_pages([page(1, lines=1, width=500)] * 4)
     body = HEAD + volume + b"\r\n--x--\r\n"
     with ThreadPoolExecutor() as clients:
-        with frozen(tight), begun(tight, body, len(body)) as leaving:
-            slow = clients.submit(embed, tight, volume)
+        with frozen(hasty), begun(hasty, body, len(body)) as leaving:
+            slow = clients.submit(embed, hasty, volume)
             with pytest.raises(TimeoutError):
-                slow.result(LIMITS["REQUEST_SECONDS"] / 2)
+                slow.result(TIMES["REQUEST_SECONDS"] / 2)
             leaving.sock.shutdown(socket.SHUT_RDWR)
             with pytest.raises(TimeoutError):
-                slow.result(LIMITS["REQUEST_SECONDS"] / 2 + 1)
+                slow.result(TIMES["REQUEST_SECONDS"] / 2 + 1)
         assert outcome(slow.result()) == (422, "time_exceeded")
-    assert until(lambda: tight.metrics().get(("samehand_refusals_total", "abandoned"))) == 1
+    assert until(lambda: hasty.metrics().get(("samehand_refusals_total", "abandoned"))) == 1
+
+
+def failures(server):
+    found = server.metrics()
+    return [found["samehand_decoder_failures_total", cause] for cause in ("crash", "timeout")]
+
+
+def test_a_decoder_that_hangs_is_stopped_at_the_time_limit(hasty):
+    assert outcome(embed(hasty, bombs.slow_pdf())) == (422, "time_exceeded")
+    assert failures(hasty) == [0, 1]
 
 
 def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_its_own_request(tight):
-    def failures():
-        found = tight.metrics()
-        return [found["samehand_decoder_failures_total", cause] for cause in ("crash", "timeout")]
-
     def turns():
         return tight.metrics()["samehand_stage_seconds_count", "budget"]
 
@@ -142,13 +156,13 @@ def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_its_own_request(tig
         before, slow = turns(), bombs.slow_pdf()
         hang = clients.submit(post, tight, "/v1/verify", a=slow, b=slow)
         until(lambda: turns() == before + 2)
-        assert (embed(tight).status_code, failures()) == (200, [0, 0])
-    assert outcome(hang.result()) == (422, "time_exceeded")
-    assert outcome(embed(tight, bombs.greedy_pdf())) == (422, "unreadable_file")
-    assert failures() == [1, 2]
-    for idle in tight.processes("samehand.isolated"):
-        idle.send_signal(signal.SIGSEGV)
+        assert (embed(tight).status_code, failures(tight)) == (200, [0, 0])
+        for busy_or_idle in tight.processes("samehand.isolated"):
+            busy_or_idle.send_signal(signal.SIGSEGV)
+    assert outcome(hang.result()) == (422, "unreadable_file")
     until(lambda: not tight.processes("samehand.isolated"))
+    assert outcome(embed(tight, bombs.greedy_pdf())) == (422, "unreadable_file")
+    assert failures(tight) == [3, 0]
     assert embed(tight).status_code == 200
 
 
