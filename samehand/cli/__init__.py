@@ -1,5 +1,7 @@
 """The `samehand` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -15,6 +17,10 @@ _EXTRAS = dict.fromkeys(_TRAINING, "train") | {"dask": "dask", "distributed": "d
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     logging.basicConfig(format="samehand: %(message)s")
+    # Each saves up to a tenth of a short command: a last search for garbage, and idle threads.
+    atexit.register(gc.freeze)
+    if options.command != "train":
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         from samehand.cli import commands
 
