@@ -23,7 +23,7 @@ from samehand.pages import Decoder
 
 _SENT_BYTES = 1 << 22  # a larger file is shared instead, if it is on disk
 _RETIRING_PIXELS = 40_000_000  # a process keeps much of the memory that such a page took
-_WARM = 2  # processes, for the two files of a lone request
+_MOST_WARM = 8  # processes: each holds 16 MB, and would take as long to start as a page to read
 _IDLE_SECONDS = 20  # before the others go
 _START_SECONDS = 60
 
@@ -35,7 +35,8 @@ class IsolatedDecoder(Decoder):
         super().__init__(2 * threads, limits)
         self._seconds, self._lock = seconds, threading.Lock()
         self._room = threading.Semaphore(3 * threads + 2)
-        self._idle = [(time.monotonic(), _Process(limits, seconds)) for _ in range(_WARM)]
+        self._warm = min(2 * threads, _MOST_WARM)
+        self._idle = [(time.monotonic(), _Process(limits, seconds)) for _ in range(self._warm)]
 
     @contextmanager
     def open(self, file: IO[bytes]) -> Iterator[Reader]:
@@ -48,8 +49,9 @@ class IsolatedDecoder(Decoder):
 
     def trim(self) -> None:
         """End the processes that a burst has left idle."""
+        long_ago = time.monotonic() - _IDLE_SECONDS
         with self._lock:
-            while len(self._idle) > _WARM and self._idle[0][0] < time.monotonic() - _IDLE_SECONDS:
+            while len(self._idle) > self._warm and self._idle[0][0] < long_ago:
                 self._idle.pop(0)[1].kill()
 
     def failed(self, error: DecoderCrashError | DecoderTimeoutError) -> None:
