@@ -1,7 +1,8 @@
 """The bounds on what a request sends. BentoML has none."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import io
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Any
 
 from fastapi import Request, Response, params
@@ -20,6 +21,7 @@ _PLAIN_BYTES = 1 << 20  # a body that is not multipart is parsed in memory
 _FIELD_BYTES = 1 << 14
 _IN_MEMORY_BYTES = 1 << 22  # the files of a larger request wait on disk
 _GRACE_BYTES = 1 << 16  # what an upload must bring in each `upload_seconds`
+_WRITE_BYTES = 1 << 20
 _CLOSE = {"Connection": "close"}
 
 
@@ -81,7 +83,7 @@ class FormRoute(APIRoute):
             most = request.app.state.settings.max_files
             parser = MultiPartParser(
                 request.headers,
-                request.stream(),
+                _in_large_pieces(request),
                 max_files=most,
                 max_fields=most + 16,
                 max_part_size=_FIELD_BYTES,
@@ -103,6 +105,17 @@ class FormRoute(APIRoute):
                 await form.close()
 
         return bounded
+
+
+async def _in_large_pieces(request: Request) -> AsyncGenerator[bytes, None]:
+    """The parser hands each piece to a thread to be written, which costs more than the writing."""
+    gathered = io.BytesIO()
+    async for piece in request.stream():
+        gathered.write(piece)
+        if gathered.tell() >= _WRITE_BYTES:
+            yield gathered.getvalue()
+            gathered = io.BytesIO()
+    yield gathered.getvalue()
 
 
 def is_multipart(headers: Headers) -> bool:
