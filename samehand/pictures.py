@@ -3,6 +3,8 @@
 import base64
 import io
 import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -10,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from samehand.arrays import Pixels
+from samehand.errors import InputError
 from samehand.ink import resize
 from samehand.pages import Decoder, Document, Page, open_pages
 
@@ -49,6 +52,16 @@ def reduced(page: Page, decoder: Decoder, most_pixels: int = FULL_PIXELS) -> Pix
     reduction = 2 ** max(int(math.log(2 * page.box.w * page.box.h / most_pixels, 4)), 0)
     with decoder.turn(page.width * page.height):
         return within(page.grey(reduction), most_pixels).copy()
+
+
+def readable(
+    document: Document, numbers: Iterable[int], decoder: Decoder
+) -> Iterator[tuple[int, Pixels]]:
+    """Those of the pages that can be read, reduced. One that fails costs only itself."""
+    with suppress(InputError), open_pages(document, decoder) as pages:
+        for number in numbers:
+            with suppress(InputError):
+                yield number, reduced(pages[number], decoder)
 
 
 def within(pixels: Pixels, most: int) -> Pixels:

@@ -11,9 +11,8 @@ from sqlalchemy import Connection, delete, insert, select, tuple_
 from samehand.catalogue.fetch import Opener
 from samehand.errors import InputError
 from samehand.model import Model
-from samehand.pages import open_pages
 from samehand.parallel import on_threads
-from samehand.pictures import jpeg, reduced, thumbnail
+from samehand.pictures import jpeg, readable, thumbnail
 from samehand.results import RankedPage
 from samehand.scan import Ranking
 from samehand.store.database import ROWS_AT_ONCE, storable
@@ -51,16 +50,11 @@ def leading_images(
     files = [(at, [page for _, page in own]) for at, own in groupby(pages, lambda one: one[0])]
 
     def of_file(file: tuple[int, list[int]]) -> list[Kept]:
-        (position, numbers), kept = file, []
-        with (
-            suppress(InputError),
-            opener.open(ranking.items[position]) as (document, _),
-            open_pages(document, decoder) as opened,
-        ):
-            for number in numbers:
-                grey = reduced(opened[number], decoder)
-                kept.append(Kept(position, number, jpeg(grey), thumbnail(grey)))
-        return kept
+        position, numbers = file
+        with suppress(InputError), opener.open(ranking.items[position]) as (document, _):
+            found = readable(document, numbers, decoder)
+            return [Kept(position, number, jpeg(grey), thumbnail(grey)) for number, grey in found]
+        return []
 
     return [one for some in on_threads(of_file, files, model.threads) for one in some]
 

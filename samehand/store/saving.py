@@ -10,8 +10,7 @@ from samehand.catalogue.fetch import Opener
 from samehand.embedding import Autograph
 from samehand.errors import InputError
 from samehand.model import Model
-from samehand.pages import open_pages
-from samehand.pictures import jpeg, reduced
+from samehand.pictures import jpeg, readable
 from samehand.scan import Ranking
 from samehand.store.database import Store, storable
 from samehand.store.findings import KEPT_IMAGES, add_images, add_rows, leading_images
@@ -52,10 +51,9 @@ def _reduced(known: Autograph, model: Model) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     decoder, embedding = model.embedder.decoder, known.embedding
     written, images = [page for page in embedding.pages if page.regions], {}
-    with suppress(InputError), open_pages(known.original(), decoder) as pages:
-        for page in written:
-            with suppress(InputError):  # a page that fails costs only its own image
-                images[page.page] = jpeg(reduced(pages[page.page], decoder))
+    with suppress(InputError):  # the sample may have been removed
+        found = readable(known.original(), [page.page for page in written], decoder)
+        images = {number: jpeg(grey) for number, grey in found}
     for page in written:
         alone = {"vector": page.vector, "pages": [page.model_copy(update={"page": 1})]}
         name = known.name + (f", page {page.page}" if len(embedding.pages) > 1 else "")
