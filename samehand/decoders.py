@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from samehand.arrays import Pixels
 from samehand.errors import LimitError, SamehandError, UnreadableFileError
+from samehand.greyscale import packed_tiff_to_grey, to_grey
 
 MAX_PIXELS = 250_000_000
 MAX_PAGES = 5_000
@@ -27,7 +28,6 @@ _PNG_TAIL_BYTES = 1 << 17  # twice the largest EXIF block
 _VECTOR_PDF_DPI = 300
 _VECTOR_PDF_PIXELS = 50_000_000  # some programs write a point for each pixel of a scan
 _PDFIUM = threading.RLock()  # PDFium is not thread-safe, even across documents
-_BAND_PIXELS = 1 << 22  # made grey at once, since that takes several copies
 _KEPT_PIXELS = 1 << 24  # of a TIFF page that may stay in memory until the next
 
 
@@ -124,7 +124,7 @@ def _image_reader(file: IO[bytes], limits: Limits) -> Reader:
                 image.load()
             except OSError:  # fewer resolution levels, or a size that Pillow rounds wrongly
                 image = select(index)
-        grey = _to_grey(image)
+        grey = (tiff and packed_tiff_to_grey(image, file)) or to_grey(image)
         del image
         if turn in range(2, 9):
             grey.info.clear()
@@ -156,38 +156,6 @@ def _tiff_pages(image: Any, most: int) -> list[int]:
         if not image.tag_v2.next or len(pages) > most:
             break
     return pages or [0]
-
-
-def _to_grey(image: Image.Image) -> Image.Image:
-    image.load()
-    if image.mode in ("1", "L", "RGB") and not image.has_transparency_data:
-        return image if image.mode == "L" else image.convert("L")
-    (width, height), white = image.size, None
-    rows = max(_BAND_PIXELS // width, 1)
-    bands = [(0, top, width, min(top + rows, height)) for top in range(0, height, rows)]
-    if image.mode.startswith(("I", "F")):
-        peak = max(_levels(image.crop(band)).max() for band in bands)
-        # Scanners put 10, 12 or 14 bits into 16 without saying so.
-        white = (peak or 1) if image.mode == "F" else 2 ** max(int(peak).bit_length(), 8) - 1
-    grey = Image.new("L", image.size)
-    for band in bands:
-        grey.paste(_band_to_grey(image.crop(band), white), band)
-    return grey
-
-
-def _levels(image: Image.Image) -> Any:
-    return np.nan_to_num(np.asarray(image)).clip(0)
-
-
-def _band_to_grey(image: Image.Image, white: float | None) -> Image.Image:
-    if white:
-        return Image.fromarray((_levels(image) * np.float32(255 / white) + 0.5).astype(np.uint8))
-    if image.mode == "LAB":
-        return image.getchannel("L")
-    if image.has_transparency_data:
-        grey, alpha = image.convert("RGBA").convert("LA").split()
-        return Image.composite(grey, Image.new("L", image.size, 255), alpha)
-    return image.convert("L")
 
 
 def _area_on_page(item: Any) -> float:

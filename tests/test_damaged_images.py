@@ -10,6 +10,7 @@ IMAGES = {
     "progressive JPEG": encoded(LETTER.convert("RGB"), "JPEG", progressive=True),
     "PNG": encoded(LETTER),
     "TIFF": encoded(LETTER, "TIFF"),
+    "colour TIFF": encoded(LETTER.convert("RGB"), "TIFF"),
     "LZW": encoded(LETTER, "TIFF", compression="tiff_lzw"),
     "Group 4": encoded(LETTER.convert("1", dither=0), "TIFF", compression="group4"),
     "pages of TIFF": as_pages([LETTER, LETTER]),

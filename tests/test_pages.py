@@ -8,14 +8,15 @@ import pypdfium2 as pdfium
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 from support import as_pages, encoded
 from synthetic import page
 
 from samehand import Box, Document, InputError
-from samehand.decoders import MAX_PAGES
+from samehand.decoders import MAX_PAGES, Limits
 from samehand.errors import LimitError, UnreadableFileError
-from samehand.pages import read_pages
+from samehand.pages import Decoder, read_pages
+from samehand.pictures import readable
 
 CLEAN = page(1, lines=3, width=600)
 GREY = np.asarray(CLEAN)
@@ -25,11 +26,11 @@ def decoded(content, reduction=1, **where):
     return [p.grey(reduction) for p in read_pages(Document(content, "scan.bin", **where))]
 
 
-def turned(format, orientation, transpose):
+def turned(format, orientation, transpose, mode="L"):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     quality = {"quality": 98} if format in ("JPEG", "WEBP") else {}
-    return encoded(CLEAN.transpose(transpose), format, exif=exif, **quality)
+    return encoded(CLEAN.transpose(transpose).convert(mode), format, exif=exif, **quality)
 
 
 def ink_on_nothing():
@@ -46,6 +47,7 @@ COPIES = {
     "16-bit png": lambda: encoded(Image.fromarray(GREY.astype(np.uint16) * 257)),
     "16-bit tiff": lambda: encoded(Image.fromarray(GREY.astype(np.uint16) * 257), "TIFF"),
     "12 bits in 16": lambda: encoded(Image.fromarray(GREY.astype(np.uint16) * 16), "TIFF"),
+    "colour tiff": lambda: encoded(CLEAN.convert("RGB"), "TIFF"),
     "lzw tiff": lambda: encoded(CLEAN.convert("RGB"), "TIFF", compression="tiff_lzw"),
     "jpeg 2000": lambda: encoded(CLEAN, "JPEG2000"),
     "webp": lambda: encoded(CLEAN, "WEBP", lossless=True),
@@ -54,6 +56,7 @@ COPIES = {
     "exif png": lambda: turned("PNG", 8, Image.Transpose.ROTATE_270),
     "exif webp": lambda: turned("WEBP", 6, Image.Transpose.ROTATE_90),
     "exif tiff": lambda: turned("TIFF", 6, Image.Transpose.ROTATE_90),
+    "exif colour tiff": lambda: turned("TIFF", 3, Image.Transpose.ROTATE_180, "RGB"),
     "exif upside down": lambda: turned("JPEG", 3, Image.Transpose.ROTATE_180),
 }
 
@@ -69,15 +72,42 @@ def test_every_way_of_saving_gives_the_clean_page(kind):
     assert half.shape == pytest.approx(np.divide(GREY.shape, 2), abs=1)
 
 
+def in_strips(colour, rows, step, order):
+    """An uncompressed TIFF, whose strips lie backwards in the file if `step` is -1."""
+    strips = [colour[top : top + rows].tobytes() for top in range(0, len(colour), rows)]
+    offsets = np.cumsum([0, *map(len, strips[::step])])[:-1][::step]
+    head = {"<": b"II*\0\x08\0\0\0", ">": b"MM\0*\0\0\0\x08"}[order]
+    tags = TiffImagePlugin.ImageFileDirectory_v2(head)
+    tags.update({256: colour.shape[1], 257: len(colour), 258: (8 * colour.itemsize,) * 3, 262: 2})
+    tags.update({273: offsets.tolist(), 277: 3, 278: rows, 279: list(map(len, strips))})
+    return head + tags.tobytes(8) + b"".join(strips[::step])
+
+
+@pytest.mark.parametrize("depth", ["|u1", "<u2", ">u2"])
+@pytest.mark.parametrize(("rows", "step"), [(1, 1), (7, 1), (7, -1), (500, 1)])
+def test_a_colour_tiff_gives_the_same_grey_however_its_strips_lie(depth, rows, step):
+    levels = np.random.default_rng(0).integers(np.iinfo(depth).max, size=(500, 600, 3))
+    high_bytes = (levels >> 8 * (depth != "|u1")).astype(np.uint8)
+    content = in_strips(levels.astype(depth), rows, step, depth[0].replace("|", "<"))
+    assert (decoded(content)[0] == np.asarray(Image.fromarray(high_bytes).convert("L"))).all()
+
+
+def test_a_page_that_fails_costs_no_other_page_its_picture():
+    content = as_pages([Image.new("L", (side, side)) for side in (20, 99, 30)])
+    found = readable(Document(content), [1, 2, 3], Decoder(limits=Limits(pixels=1000)))
+    assert [(number, len(grey)) for number, grey in found] == [(1, 20), (3, 30)]
+
+
 def test_group_4_tiff():
     bilevel = CLEAN.point(lambda value: 255 * (value > 140), "1")
     (grey,) = decoded(encoded(bilevel, "TIFF", compression="group4"))
     assert (grey == 255 * (GREY > 140)).all()
 
 
-@pytest.mark.parametrize("format", ["TIFF", "PDF"])
-def test_all_pages_or_the_one_named(format):
-    content = as_pages([Image.new("L", (40, 30), shade) for shade in (60, 120, 180)], format)
+@pytest.mark.parametrize(("format", "mode"), [("TIFF", "L"), ("TIFF", "RGB"), ("PDF", "L")])
+def test_all_pages_or_the_one_named(format, mode):
+    sheets = [Image.new("L", (40, 30), shade).convert(mode) for shade in (60, 120, 180)]
+    content = as_pages(sheets, format)
     assert [grey.mean() for grey in decoded(content)] == pytest.approx([60, 120, 180], abs=2)
     assert [grey.mean() for grey in decoded(content, page=2)] == pytest.approx([120], abs=2)
     with pytest.raises(InputError, match=r"scan\.bin: has no page 4, only 1 to 3"):
@@ -93,7 +123,9 @@ def test_a_region_is_cut_out_and_must_touch_the_page():
         decoded(encoded(CLEAN), region=Box(600, 0, 10, 10))
 
 
-@pytest.mark.parametrize("kind", ["jpeg", "palette", "16-bit tiff", "jpeg 2000", "webp", "pdf"])
+@pytest.mark.parametrize(
+    "kind", ["jpeg", "palette", "16-bit tiff", "colour tiff", "jpeg 2000", "webp", "pdf"]
+)
 def test_a_truncated_file_is_named(kind):
     content = COPIES[kind]()
     with pytest.raises(UnreadableFileError, match=r"scan\.bin: .*truncated"):
