@@ -20,7 +20,7 @@ from samehand.parallel import cores
 
 _Run = Callable[[Sequence[Path]], Cost]
 
-_FILES, _ROUNDS, _CLIENTS = 24, 3, 16
+_FILES, _ROUNDS, _CLIENTS = 24, 7, 16
 
 _FLOOR = "decoding in grey at half size, on one core"
 _SIFT, _PAPER = "SIFT with VLAD", "the paper's method"

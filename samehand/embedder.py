@@ -14,7 +14,7 @@ from samehand.fragments import regions
 from samehand.ink import Strokes, find_strokes
 from samehand.memory import reuse_page_buffers
 from samehand.pages import Box, Decoder, Document, Page, open_pages, opened
-from samehand.parallel import on_threads
+from samehand.parallel import occupying_a_core, on_threads
 from samehand.reading import Describe, Reading, read
 from samehand.runtime import Head
 from samehand.sources import Source, as_document
@@ -51,6 +51,7 @@ class Embedder:
                 raise
             return Embedding(model=self._model.id, vector=None, pages=[_failure(1, error)])
 
+    @occupying_a_core()
     def read(self, page: Page) -> Reading | str:
         """The page's handwriting, or why it has none."""
 

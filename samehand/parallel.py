@@ -5,13 +5,15 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
 from typing import TypeVar
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
+
+_occupants: set[object] = set()
 
 
 def cores() -> int:
@@ -23,6 +25,25 @@ def cores() -> int:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         count = min(count, math.ceil(quota / period))
     return count
+
+
+@contextmanager
+def occupying_a_core() -> Iterator[None]:
+    _occupants.add(occupant := object())
+    try:
+        yield
+    finally:
+        _occupants.remove(occupant)
+
+
+def on_spare_cores(
+    work: Callable[[_In], _Out], items: Iterable[_In], executor: Executor, threads: int
+) -> list[_Out]:
+    """On this thread while all of `threads` are occupied, since a hand-over then only costs."""
+    left, done = deque(items), []
+    while left and max(len(_occupants), 1) >= threads:
+        done.append(work(left.popleft()))
+    return [*done, *executor.map(work, left)]
 
 
 def in_order(

@@ -15,6 +15,7 @@ from samehand import graph
 from samehand.arrays import Floats, Pixels
 from samehand.bundle import GRAPHS, Bundle, Description, Precision
 from samehand.errors import BundleError, DeviceError, InputError
+from samehand.parallel import on_spare_cores
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at the import
 import onnxruntime
@@ -119,7 +120,7 @@ class Describer:
             raise DeviceError("its libraries did not load; install samehand's `cuda` extra")
         self.device, self.precision = device, precision
         self._threads = 1 if cuda else threads
-        self._map = ThreadPoolExecutor(threads).map if self._threads > 1 else map
+        self._pool = ThreadPoolExecutor(self._threads)
         budget = _CUDA_STEP_PIXELS if cuda else _CPU_STEP_PIXELS
         height, width = bundle.description.preprocessing.shape
         self._step = max(budget // (height * width), 1)
@@ -129,8 +130,9 @@ class Describer:
     def __call__(self, fragments: Pixels) -> Floats:
         """A lone page gets all the threads, and several share them."""
         count = max(math.ceil(len(fragments) / self._step), min(self._threads, len(fragments)))
-        found = self._map(self._run, np.array_split(fragments, count))
-        return _bounded(np.concatenate(list(found)), _MOST_FEATURE)
+        steps = np.array_split(fragments, count)
+        found = on_spare_cores(self._run, steps, self._pool, self._threads)
+        return _bounded(np.concatenate(found), _MOST_FEATURE)
 
     def _run(self, fragments: Pixels) -> Floats:
         features: Floats = self._session.run(None, {"fragments": fragments})[0]
