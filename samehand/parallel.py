@@ -36,12 +36,17 @@ def occupying_a_core() -> Iterator[None]:
         _occupants.remove(occupant)
 
 
+def occupants() -> int:
+    """How many pages this process is reading."""
+    return len(_occupants)
+
+
 def on_spare_cores(
     work: Callable[[_In], _Out], items: Iterable[_In], executor: Executor, threads: int
 ) -> list[_Out]:
     """On this thread while all of `threads` are occupied, since a hand-over then only costs."""
     left, done = deque(items), []
-    while left and max(len(_occupants), 1) >= threads:
+    while left and max(occupants(), 1) >= threads:
         done.append(work(left.popleft()))
     return [*done, *executor.map(work, left)]
 

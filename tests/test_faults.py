@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -114,11 +115,13 @@ def test_without_the_database_verify_answers_and_the_rest_waits_for_it(pair, dat
 
 def test_a_killed_network_comes_back_and_no_request_is_lost(pair):
     one, _ = pair
-    with load(lambda: verify(one)) as answers:
-        (network,) = one.processes("samehand-network")
+    (network,) = one.processes("samehand-network")
+    with load(lambda: verify(one), clients=4) as answers:
+        network.suspend()
+        time.sleep(1)  # so that calls are under way when it dies
         network.kill()
     assert {(answer.status_code, answer.text) for answer in answers} == {(200, verify(one).text)}
-    assert one.processes("samehand-network")[0].pid != network.pid
+    assert until(lambda: one.processes("samehand-network"))[0].pid != network.pid
 
 
 def test_sigkill_during_enrolment_loses_nothing_that_was_acknowledged(pair):
@@ -150,7 +153,7 @@ def test_sigterm_loses_no_accepted_request(pair, replica):
     ):
         assert verify(one).is_success
         (network,) = one.processes("samehand-network")
-        network.suspend()  # so that all of them are still there when the signal comes
+        network.suspend()  # so that most of them are still there when the signal comes
         try:
             calls = [clients.submit(verify, one) for _ in range(24)]
             until(lambda: one.metrics()["samehand_stage_seconds_count", "upload"] == 1 + 24)

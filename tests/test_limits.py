@@ -1,6 +1,7 @@
 """Each limit of the service, on servers that have them set low."""
 
 import http.client
+import io
 import itertools
 import json
 import random
@@ -8,9 +9,11 @@ import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import bombs
+import psutil
+import pypdfium2
 import pytest
 from PIL import Image
 from support import as_pages, encoded, post, serving, until
@@ -30,7 +33,7 @@ LIMITS = {
     "MAX_PAGES": 4,
     "MAX_QUEUE": 2,
 }
-TIMES = {"UPLOAD_SECONDS": 4, "DECODE_SECONDS": 4, "REQUEST_SECONDS": 6}
+TIMES = {"UPLOAD_SECONDS": 4, "DECODE_SECONDS": 4, "REQUEST_SECONDS": 6, "MAX_PAGES": 5000}
 PLACES = 6  # four at work, and two in the queue
 
 
@@ -62,13 +65,16 @@ def outcome(answer):
 
 @contextmanager
 def frozen(server):
-    """With the network stopped, requests pile up."""
-    (network,) = server.processes("samehand-network")
-    network.suspend()
+    """With the decoders stopped, requests pile up."""
+    decoders = server.processes("samehand.isolated")
+    for decoder in decoders:
+        decoder.suspend()
     try:
         yield
     finally:
-        network.resume()
+        for decoder in decoders:
+            with suppress(psutil.NoSuchProcess):  # a spare one, which was ended meanwhile
+                decoder.resume()
 
 
 @contextmanager
@@ -124,18 +130,19 @@ def test_at_five_times_capacity_the_rest_is_told_to_come_back(tight):
 
 
 def test_work_stops_at_the_time_limit_or_when_its_caller_hangs_up(hasty):
-    volume = as_pages([page(1, lines=1, width=500)] * 4)
-    body = HEAD + volume + b"\r\n--x--\r\n"
-    with ThreadPoolExecutor() as clients:
-        with frozen(hasty), begun(hasty, body, len(body)) as leaving:
-            slow = clients.submit(embed, hasty, volume)
-            with pytest.raises(TimeoutError):
-                slow.result(TIMES["REQUEST_SECONDS"] / 2)
-            leaving.sock.shutdown(socket.SHUT_RDWR)
-            with pytest.raises(TimeoutError):
-                slow.result(TIMES["REQUEST_SECONDS"] / 2 + 1)
-        assert outcome(slow.result()) == (422, "time_exceeded")
+    def read():
+        return hasty.metrics()["samehand_stage_seconds_count", "budget"]
+
+    pdf, file = pypdfium2.PdfDocument(encoded(page(1), "PDF")), io.BytesIO()
+    pdf.import_pages(pypdfium2.PdfDocument(encoded(page(1), "PDF")), [0] * 999)
+    pdf.save(file)
+    body, before = HEAD + file.getvalue() + b"\r\n--x--\r\n", read()
+    with begun(hasty, body, len(body)) as leaving:
+        until(lambda: read() > before)
+        leaving.sock.shutdown(socket.SHUT_RDWR)
     assert until(lambda: hasty.metrics().get(("samehand_refusals_total", "abandoned"))) == 1
+    assert outcome(embed(hasty, file.getvalue())) == (422, "time_exceeded")
+    assert read() < before + 1000
 
 
 def failures(server):

@@ -198,6 +198,7 @@ def test_metrics_tell_of_stages_scores_jobs_and_the_model(server, model, example
     for stage in ("upload", "queue", "budget", "decode", "ink", "network"):
         assert grown["samehand_stage_seconds_count", stage] >= 1
     assert [grown["samehand_score_bucket", edge, "verify"] for edge in ("0.0", "+Inf")] == [0, 1]
-    assert grown["samehand_batch_size_count",] >= 1  # counted in another process
+    # On a CPU, a lone request is not sent to be batched.
+    assert (grown["samehand_batch_size_count",] == 0) == (model.engine.device == "cpu")
     assert (after["samehand_store_up",], after["samehand_jobs", "queued"]) == (1, 0)
     assert any(key[0] == "samehand_model_info" and model.id in key for key in after)

@@ -68,7 +68,7 @@ class Samehand:
         model = Model(
             _settings.model, threads=_settings.threads, engine=self._engine, decoder=decoder
         )
-        await self._engine.meet(model.bundle)
+        await self._engine.meet(model.bundle, _settings.threads)
         _api.state.guarded = guarded(_api, _settings)
         self._runner = _api.state.runner = Runner(
             Store(_settings.store),

@@ -15,6 +15,7 @@ from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from samehand.arrays import Floats, Pixels
 from samehand.bundle import Bundle
 from samehand.interruption import checkpoint
+from samehand.parallel import occupants
 from samehand.runtime import Describer
 
 from .metrics import BATCH_SECONDS, BATCH_SIZE, NETWORK_RETRIES, STAGES
@@ -23,6 +24,7 @@ from .supervisor import start_worker
 
 _PATIENCE_SECONDS = 3600  # longer than our own limits, which are the ones that should apply
 _STUCK_SECONDS = 180
+_LONE_PAGES = 2  # those of one verify
 _TRIES = 32  # each of the connections to a process that has died may fail once
 
 
@@ -83,24 +85,23 @@ class BatchedEngine:
     def __init__(self, network: Any, loop: asyncio.AbstractEventLoop) -> None:
         self._network, self._loop = network, loop
         self.device = self.precision = ""
-        self._glance = 0
+        self._here: Describer | None = None
         self.stuck = False
         """Whether the last call went unanswered."""
 
-    async def meet(self, bundle: Bundle) -> None:
+    async def meet(self, bundle: Bundle, threads: int) -> None:
         """Wait for the network to start, and learn where it runs."""
         facts = await self._insist("engine")
         self.device, self.precision = facts["device"], facts["precision"]
+        self._glance = bundle.description.preprocessing.glance
         if self.device == "cpu":
-            self._glance, self._here = (
-                bundle.description.preprocessing.glance,
-                Describer(bundle, "cpu"),
-            )
+            self._here = Describer(bundle, "cpu", threads=threads)
 
     def __call__(self, fragments: Pixels) -> Floats:
         checkpoint()
         with STAGES.labels("network").time():
-            if len(fragments) <= self._glance:  # sending so few would take half as long again
+            # With so few fragments, or no company to batch them with, sending would only cost time.
+            if self._here and (len(fragments) <= self._glance or occupants() <= _LONE_PAGES):
                 return self._here(fragments)
             call = self._insist("describe", [fragments])
             features: Floats = asyncio.run_coroutine_threadsafe(call, self._loop).result()[0]
