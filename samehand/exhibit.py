@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from samehand.fragments import cut
 from samehand.heat import heat_map, neighbourhoods
 from samehand.ink import resize
 from samehand.pages import Box, Document, Page, open_pages
-from samehand.parallel import on_threads
+from samehand.parallel import meanwhile, on_threads
 from samehand.pictures import FULL_PIXELS, data_url, jpeg, png, reduced, within
 from samehand.reading import Reading, handwriting, remembering
 from samehand.scoring import strength
@@ -132,22 +133,23 @@ class Exhibitor:
         )
         if isinstance(reading, str) or embedding.vector is None:
             return found
-        reading = self._covered(reading)
-        sheet = self._sheet(document.label, page, grey, reading)
-        ratios = self._ratios(reading)
-        ink = np.rot90(within(reading.strokes.pixels, pixels), -reading.turns)
-        return replace(
-            found,
-            ink=data_url(png(255 - (ink >> 4) * 17)),  # sixteen greys take half the space
-            heat_map=data_url(
-                png(heat_map(sheet.shares, ratios, grey.shape, model.scorer.least_log10_lr))
-            ),
-            heat=[
-                Heat(enclose(shares[None], page.box), round(ratio, 4))
-                for shares, ratio in zip(sheet.shares, ratios.tolist(), strict=True)
-            ],
-            matches=list(self._matches(sheet, self._nearest(embedding.vector))),
-        )
+        with meanwhile(partial(self._nearest, embedding.vector), model.threads) as nearest:
+            reading = self._covered(reading)
+            sheet = self._sheet(document.label, page, grey, reading)
+            ratios = self._ratios(reading)
+            ink = np.rot90(within(reading.strokes.pixels, pixels), -reading.turns)
+            return replace(
+                found,
+                ink=data_url(png(255 - (ink >> 4) * 17)),  # sixteen greys take half the space
+                heat_map=data_url(
+                    png(heat_map(sheet.shares, ratios, grey.shape, model.scorer.least_log10_lr))
+                ),
+                heat=[
+                    Heat(enclose(shares[None], page.box), round(ratio, 4))
+                    for shares, ratio in zip(sheet.shares, ratios.tolist(), strict=True)
+                ],
+                matches=list(self._matches(sheet, nearest())),
+            )
 
     def _read(self, document: Document) -> tuple[Page, Pixels, Reading | str]:
         embedder = self._model.embedder

@@ -51,6 +51,13 @@ def on_spare_cores(
     return [*done, *executor.map(work, left)]
 
 
+@contextmanager
+def meanwhile(work: Callable[[], _Out], threads: int) -> Iterator[Callable[[], _Out]]:
+    """Starts `work` on another thread, if there may be one. Gives the call that gets its result."""
+    with ThreadPoolExecutor(1) as pool:
+        yield work if threads == 1 else pool.submit(copy_context().run, work).result
+
+
 def in_order(
     work: Callable[[_In], _Out], items: Iterable[_In], executor: Executor, ahead: int
 ) -> Generator[_Out, None, None]:
