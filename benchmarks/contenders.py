@@ -55,12 +55,12 @@ def scan(pages: Sequence[Path]) -> Work:
 
 @contextmanager
 def loaded(
-    contender: Contender, pages: Sequence[Path], most_cores: int | None = None
+    contender: Contender, pages: Sequence[Path], which_cores: slice = slice(None)
 ) -> Iterator[Callable[[Sequence[Path]], Cost]]:
     allowed = os.sched_getaffinity(0)
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         # The process inherits this, before its libraries count the cores.
-        os.sched_setaffinity(0, sorted(allowed)[:most_cores])
+        os.sched_setaffinity(0, sorted(allowed)[which_cores])
         try:
             loading = process.submit(_load, contender, pages)
         finally:

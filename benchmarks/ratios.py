@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ _FILES, _ROUNDS, _CLIENTS = 24, 7, 16
 _FLOOR = "decoding in grey at half size, on one core"
 _SIFT, _PAPER = "SIFT with VLAD", "the paper's method"
 _SCAN, _ONE, _TWO = "`scan` in Python", "the same, on one core", "the same, on two cores"
+_APART = "two separate scans at once, on a core each"
 _COMMAND = "`samehand scan`, with its start"
 _REST = f"`POST /v1/score` from {_CLIENTS} clients, whose CPU time is included"
 
@@ -40,8 +42,10 @@ def report(corpus: Path, folder: Path) -> None:
         Upload(server, "/v1/authors/known/samples", samples=pages[-1]).send()
         _rest(server, pages)
 
-        def load(who: contenders.Contender, most_cores: int | None = None) -> _Run:
-            return stack.enter_context(contenders.loaded(who, pages, most_cores))
+        def load(who: contenders.Contender, which_cores: slice = slice(None)) -> _Run:
+            return stack.enter_context(contenders.loaded(who, pages, which_cores))
+
+        singles = [load(contenders.scan, slice(core, core + 1)) for core in range(min(cores(), 2))]
 
         # Those that are compared run close together, while the machine is in the same mood.
         runs: dict[str, _Run] = {
@@ -50,8 +54,9 @@ def report(corpus: Path, folder: Path) -> None:
             _FLOOR: load(contenders.floor),
             _REST: partial(_rest, server),
             _SCAN: load(contenders.scan),
-            **({_TWO: load(contenders.scan, 2)} if cores() > 2 else {}),
-            _ONE: load(contenders.scan, 1),
+            **({_TWO: load(contenders.scan, slice(2))} if cores() > 2 else {}),
+            _ONE: singles[0],
+            **({_APART: partial(_side_by_side, singles)} if cores() > 1 else {}),
             _COMMAND: lambda files: command("scan", *files, "--known", known),
         }
         costs: dict[str, list[Cost]] = {name: [] for name in runs}
@@ -68,6 +73,14 @@ def report(corpus: Path, folder: Path) -> None:
 def _rest(server: Server, files: Sequence[Path]) -> Cost:
     uploads = [Upload(server, "/v1/score", document=file, author="known") for file in files]
     return timed(partial(send_all, uploads, _CLIENTS))
+
+
+def _side_by_side(runs: Sequence[_Run], files: Sequence[Path]) -> Cost:
+    """Each gets all the files, and the cost is for one set. It shows what the cores can give."""
+    with ThreadPoolExecutor(len(runs)) as pool:
+        costs = list(pool.map(lambda run: run(files), runs))
+    seconds = 1 / sum(1 / one.seconds for one in costs)
+    return Cost(seconds, statistics.mean(one.cpu_seconds for one in costs))
 
 
 def _lone(model: Model, server: Server, files: Sequence[Path], turn: int) -> Floats:
@@ -101,6 +114,8 @@ def _print_ratios(costs: Mapping[str, Sequence[Cost]], lone: Floats) -> None:
         ("ratio", "measured", "range", "target", "moonshot", "meets"),
         [_judged(*row) for row in rows],
     )
+    if _APART in wall:
+        print(f"\nAgainst one core, {_APART}: {np.median(wall[_ONE] / wall[_APART]):.2f}.")
 
 
 def _judged(name: str, ratios: Floats, target: float, moonshot: float) -> list[str]:
