@@ -23,7 +23,7 @@ from samehand.pages import Decoder
 
 _SENT_BYTES = 1 << 22  # a larger file is shared instead, if it is on disk
 _RETIRING_PIXELS = 40_000_000  # a process keeps much of the memory that such a page took
-_MOST_WARM = 8  # processes: each holds 16 MB, and would take as long to start as a page to read
+_MOST_WARM = 4  # processes: each holds 16 MB, and would take as long to start as a page to read
 _IDLE_SECONDS = 20  # before the others go
 _START_SECONDS = 60
 
