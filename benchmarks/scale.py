@@ -4,7 +4,7 @@ python benchmarks/scale.py memory MANIFEST     500 and 5,000 different pages, ma
 python benchmarks/scale.py ranking FOLDER FILES PAGES_IN_EACH
                                                a new author against so many cached pages
 
-`ranking` generates embeddings and empty files in FOLDER, 14 kB a page, unless they are there.
+`ranking` generates embeddings and empty files in FOLDER, 18 kB a page, unless they are there.
 """
 
 import json
@@ -92,6 +92,7 @@ def generate(folder: Path, files: int, pages_in_a_file: int) -> None:
             file.touch()
             name = name_of(Item(str(file)), b"", time.time_ns())
             cache.put(b"%d" % number, name, document(pages_in_a_file))
+    os.sync()  # or the disk would still be busy during the first scan
     time.sleep(4)  # a file that was changed just now is never taken from the cache by name
 
 
