@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from samehand.arrays import Pixels
 from samehand.errors import LimitError, SamehandError, UnreadableFileError
-from samehand.greyscale import packed_tiff_to_grey, to_grey
+from samehand.greyscale import to_grey
+from samehand.tiff import tiff_pages, tiff_to_grey
 
 MAX_PIXELS = 250_000_000
 MAX_PAGES = 5_000
@@ -92,7 +94,12 @@ def _image_reader(file: IO[bytes], limits: Limits) -> Reader:
     tiff: Image.Image | None = Image.open(file, formats=_FORMATS)
     # Further frames of other formats are previews, depth maps or animation, not pages.
     tiff = tiff if tiff and tiff.format == "TIFF" else None
-    frames = _tiff_pages(tiff, limits.pages) if tiff else [0]
+    frames = tiff_pages(tiff, limits.pages) if tiff else [0]
+
+    def anew(index: int) -> Image.Image:
+        image = Image.open(file, formats=_FORMATS)
+        image.seek(frames[index])
+        return image
 
     def select(index: int) -> Image.Image:
         """Anew where that is cheap: an image keeps its pixels, and takes a reduction only once."""
@@ -100,9 +107,7 @@ def _image_reader(file: IO[bytes], limits: Limits) -> Reader:
             tiff.seek(frames[index])
             if math.prod(tiff.size) <= _KEPT_PIXELS:
                 return tiff
-        image = Image.open(file, formats=_FORMATS)
-        image.seek(frames[index])
-        return image
+        return anew(index)
 
     def orientation(image: Image.Image) -> Any:
         if tiff:  # Pillow turns a TIFF by itself
@@ -124,7 +129,7 @@ def _image_reader(file: IO[bytes], limits: Limits) -> Reader:
                 image.load()
             except OSError:  # fewer resolution levels, or a size that Pillow rounds wrongly
                 image = select(index)
-        grey = (tiff and packed_tiff_to_grey(image, file)) or to_grey(image)
+        grey = tiff_to_grey(image, file, partial(anew, index)) if tiff else to_grey(image)
         del image
         if turn in range(2, 9):
             grey.info.clear()
@@ -144,18 +149,6 @@ def _late_exif(file: IO[bytes]) -> Image.Exif:
     if name and zlib.crc32(name + after[:length]).to_bytes(4) == after[length : length + 4]:
         exif.load(after[:length])
     return exif
-
-
-def _tiff_pages(image: Any, most: int) -> list[int]:
-    """The frames that are pages, leaving out thumbnails, pyramid levels and masks."""
-    pages: list[int] = []
-    for frame in range(8 * most):
-        image.seek(frame)
-        if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 0b101:
-            pages.append(frame)
-        if not image.tag_v2.next or len(pages) > most:
-            break
-    return pages or [0]
 
 
 def _area_on_page(item: Any) -> float:

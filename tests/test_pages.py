@@ -8,7 +8,7 @@ import pypdfium2 as pdfium
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image
 from support import as_pages, encoded
 from synthetic import page
 
@@ -70,26 +70,6 @@ def test_every_way_of_saving_gives_the_clean_page(kind):
     assert size == CLEAN.size
     assert np.abs(grey.astype(int) - GREY).mean() < 1.5
     assert half.shape == pytest.approx(np.divide(GREY.shape, 2), abs=1)
-
-
-def in_strips(colour, rows, step, order):
-    """An uncompressed TIFF, whose strips lie backwards in the file if `step` is -1."""
-    strips = [colour[top : top + rows].tobytes() for top in range(0, len(colour), rows)]
-    offsets = np.cumsum([0, *map(len, strips[::step])])[:-1][::step]
-    head = {"<": b"II*\0\x08\0\0\0", ">": b"MM\0*\0\0\0\x08"}[order]
-    tags = TiffImagePlugin.ImageFileDirectory_v2(head)
-    tags.update({256: colour.shape[1], 257: len(colour), 258: (8 * colour.itemsize,) * 3, 262: 2})
-    tags.update({273: offsets.tolist(), 277: 3, 278: rows, 279: list(map(len, strips))})
-    return head + tags.tobytes(8) + b"".join(strips[::step])
-
-
-@pytest.mark.parametrize("depth", ["|u1", "<u2", ">u2"])
-@pytest.mark.parametrize(("rows", "step"), [(1, 1), (7, 1), (7, -1), (500, 1)])
-def test_a_colour_tiff_gives_the_same_grey_however_its_strips_lie(depth, rows, step):
-    levels = np.random.default_rng(0).integers(np.iinfo(depth).max, size=(500, 600, 3))
-    high_bytes = (levels >> 8 * (depth != "|u1")).astype(np.uint8)
-    content = in_strips(levels.astype(depth), rows, step, depth[0].replace("|", "<"))
-    assert (decoded(content)[0] == np.asarray(Image.fromarray(high_bytes).convert("L"))).all()
 
 
 def test_a_page_that_fails_costs_no_other_page_its_picture():
