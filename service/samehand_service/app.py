@@ -85,6 +85,7 @@ class Samehand:
 
     async def __is_alive__(self) -> bool:
         """The supervisor replaces a network that dies, but cannot tell one that hangs."""
+        self._engine.knock()
         return not self._engine.stuck
 
     @bentoml.on_shutdown

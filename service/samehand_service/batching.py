@@ -4,6 +4,7 @@ It unpickles what it is sent, so it listens only on the local socket that BentoM
 """
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -88,6 +89,7 @@ class BatchedEngine:
         self._here: Describer | None = None
         self.stuck = False
         """Whether the last call went unanswered."""
+        self._knocking: asyncio.Task[None] | None = None
 
     async def meet(self, bundle: Bundle, threads: int) -> None:
         """Wait for the network to start, and learn where it runs."""
@@ -96,6 +98,16 @@ class BatchedEngine:
         self._glance = bundle.description.preprocessing.glance
         if self.device == "cpu":
             self._here = Describer(bundle, "cpu", threads=threads)
+
+    def knock(self) -> None:
+        """Keeps `stuck` true to life while no page is sent. It waits behind a batch that hangs."""
+
+        async def call() -> None:
+            with suppress(TimeoutError, aiohttp.ClientError):
+                await self._insist("engine")
+
+        if self._knocking is None or self._knocking.done():
+            self._knocking = self._loop.create_task(call())
 
     def __call__(self, fragments: Pixels) -> Floats:
         checkpoint()
