@@ -53,9 +53,9 @@ def test_so_it_is_with_real_hands(model, corpus):
         by_writer.setdefault(row.writer, []).append(row.path)
     hands = [paths for paths in by_writer.values() if len(paths) > 1][:4]
     for one, other in zip(hands[::2], hands[1::2], strict=True):
-        parts = [Image.open(paths[0]) for paths in (one, other)]
-        box = 0, 0, min(part.width for part in parts), min(part.height for part in parts)
-        sheet = encoded(pasted(*(part.crop(box) for part in parts)))
+        with Image.open(one[0]) as top, Image.open(other[0]) as bottom:
+            box = 0, 0, min(top.width, bottom.width), min(top.height, bottom.height)
+            sheet = encoded(pasted(top.crop(box), bottom.crop(box)))
         for half, paths in enumerate((one, other)):
             lit = shares_lit(model.evidence(sheet, paths[1:2]))
             assert lit[half] > 0.7 > 0.3 > lit[1 - half]
