@@ -7,6 +7,7 @@ python benchmarks/capture.py MANIFEST --spare W --out DIR  a list in which all b
 import argparse
 import csv
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,28 +26,29 @@ def rephotograph(grey: Pixels, rng: np.random.Generator) -> bytes:
     """A JPEG with another paper colour, perspective, moire, glare, blur, noise and resolution."""
     height, width = grey.shape
     paper, ink = rng.uniform(150, 235, 3), rng.uniform(20, 80, 3)
-    colour: Floats = (ink + (paper - ink) * grey[..., None] / 255).astype(np.float32)
+    shades = (ink + (paper - ink) * np.arange(256)[:, None] / 255).astype(np.float32)
 
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * (width, height)
     margin = 0.06 * min(height, width)
     moved = corners + margin + rng.uniform(-margin, margin, (4, 2))
     view = cv2.getPerspectiveTransform(corners.astype(np.float32), moved.astype(np.float32))
     size = (round(width + 2 * margin), round(height + 2 * margin))
-    colour = cv2.warpPerspective(colour, view, size, borderValue=(60, 60, 60))
+    colour: Floats = cv2.warpPerspective(shades.take(grey, 0), view, size, borderValue=(60, 60, 60))
 
-    y, x = np.indices(size[::-1], np.float32) / max(size)
+    y, x = (axis / max(size) for axis in np.indices(size[::-1], np.float32, sparse=True))
     angle, waves = rng.uniform(0, np.pi), rng.uniform(60, 250)
-    phase = x * np.cos(angle) + y * np.sin(angle) + 0.15 * (x * x + y * y)
-    colour *= 1 + 0.05 * np.sin(2 * np.pi * waves * phase)[..., None]
-    spot = rng.uniform(0.2, 0.8, 2) * size / max(size)
-    glare = 0.55 * np.exp(-((x - spot[0]) ** 2 + (y - spot[1]) ** 2) / 0.03)
-    colour += (255 - colour) * glare[..., None]
+    phase = x * (math.cos(angle) + 0.15 * x) + y * (math.sin(angle) + 0.15 * y)
+    moire = 1 + 0.05 * np.sin(2 * np.pi * waves * phase)
+    across, down = (rng.uniform(0.2, 0.8, 2) * size / max(size)).tolist()
+    glare = 0.55 * np.exp(-((x - across) ** 2) / 0.03) * np.exp(-((y - down) ** 2) / 0.03)
+    colour *= cv2.merge([moire * (1 - glare)] * 3)
+    colour += cv2.merge([255 * glare] * 3)
 
     colour = cv2.GaussianBlur(colour, (0, 0), rng.uniform(0.6, 1.2))
     scale = rng.choice([0.5, 2])
     colour = cv2.resize(colour, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    colour = colour + 2.5 * rng.standard_normal(colour.shape[:2], np.float32)[..., None]
-    pixels = colour.clip(0, 255).astype(np.uint8)
+    noise = 2.5 * rng.standard_normal(colour.shape[:2], np.float32) - 0.5
+    pixels = cv2.add(colour, cv2.merge([noise] * 3), dtype=cv2.CV_8U)
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from filelock import FileLock
 from sites import Site
 from sqlalchemy import make_url
 from support import ROOT, TINY_DEFAULT, run, serving, settings
@@ -86,29 +87,53 @@ def corpus():
 
 
 @pytest.fixture(scope="session")
-def writers(tmp_path_factory):
+def once(tmp_path_factory):
+    """A folder that one of the run's processes fills for them all. Tests leave it as it is."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root
+
+    def filled(name, fill):
+        folder, done = root / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                folder.mkdir(exist_ok=True)
+                fill(folder)
+                done.touch()
+        return folder
+
+    return filled
+
+
+@pytest.fixture(scope="session")
+def writers(once):
     """A folder for each of 22 invented hands, with two short documents in it."""
-    root = tmp_path_factory.mktemp("writers")
-    for hand in range(22):
-        (root / f"hand{hand}").mkdir()
-        for text in range(2):
-            page(100 + hand, text, lines=4, width=520).save(root / f"hand{hand}" / f"{text}.png")
-    return root
+
+    def draw(root):
+        for hand in range(22):
+            (folder := root / f"hand{hand}").mkdir()
+            for text in range(2):
+                page(100 + hand, text, lines=4, width=520).save(folder / f"{text}.png")
+
+    return once("writers", draw)
 
 
 @pytest.fixture(scope="session")
-def default_run(writers, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("default")
-    (folder / "tiny.toml").write_text(TINY_DEFAULT)
-    run("train", folder / "tiny.toml", "--data", writers, "--out", folder / "run")
-    return folder / "run"
+def default_run(writers, once):
+    def train(folder):
+        (folder / "tiny.toml").write_text(TINY_DEFAULT)
+        run("train", folder / "tiny.toml", "--data", writers, "--out", folder / "run")
+
+    return once("default", train) / "run"
 
 
 @pytest.fixture(scope="session")
-def default_bundle(default_run):
-    """Another model than the bundled one."""
-    run("export", default_run, "--out", default_run.with_name("bundle"))
-    return default_run.with_name("bundle")
+def default_bundle(default_run, once):
+    """Another model than the bundled one, beside the `figures.json` that its export printed."""
+
+    def export(folder):
+        (folder / "figures.json").write_text(run("export", default_run, "--out", folder / "bundle"))
+
+    return once("exported", export) / "bundle"
 
 
 @pytest.fixture(scope="session")
@@ -118,9 +143,10 @@ def server():
 
 
 @pytest.fixture(scope="session")
-def small_run(writers, tmp_path_factory):
+def small_run(writers, once):
     """The poster's recipe, which is the quickest to train and export."""
-    folder = tmp_path_factory.mktemp("small")
     changes = settings("schedule.epochs=2", "schedule.steps_per_epoch=15", "schedule.batch=16")
-    run("train", "du-tiny-resnet", "--data", writers, "--out", folder, *changes)
-    return folder
+    return once(
+        "small",
+        lambda folder: run("train", "du-tiny-resnet", "--data", writers, "--out", folder, *changes),
+    )

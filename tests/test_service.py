@@ -124,7 +124,7 @@ def test_no_metric_holds_a_callers_text(server):
 
 
 def test_a_thousand_requests_from_sixteen_clients(server):
-    lines = [encoded(page(hand, lines=1, width=500)) for hand in range(5)]
+    lines = [encoded(page(hand, lines=1, width=250)) for hand in range(5)]
     bad = [b"", b"no image", lines[0][:400], encoded(page(0), "JPEG")[:5000]]
 
     def ask(number):

@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -12,40 +13,43 @@ from samehand.manifest import read_manifest
 from samehand_export import export
 from samehand_training import loop
 from samehand_training.distilling import soap
+from samehand_training.run import load_run
 from samehand_training.sheets import read_sheets, split_writers
 
 
-def test_the_default_recipe_learns_to_tell_hands_apart(default_run, writers, tmp_path):
-    figures = json.loads(run("export", default_run, "--out", tmp_path / "bundle"))
+def test_the_default_recipe_learns_to_tell_hands_apart(default_run, default_bundle, writers):
+    figures = json.loads(default_bundle.with_name("figures.json").read_text())
     assert figures["largest_score_gap"] <= 1e-4
     assert figures["least_int8_cosine"] >= 0.99
-    assert Model(tmp_path / "bundle").id == figures["model"]
-    found = json.loads(run("evaluate", writers, "--model", tmp_path / "bundle", "--json"))
+    assert Model(default_bundle).id == figures["model"]
+    found = json.loads(run("evaluate", writers, "--model", default_bundle, "--json"))
     assert found["auc"] > 70
     for stage in ("embedder", "slim"):
         losses = json.loads((default_run / f"{stage}.history.json").read_text())
         assert losses[-1]["loss"] < losses[0]["loss"]
     assert (default_run / "curves.png").read_bytes().startswith(b"\x89PNG")
-    assert "already exists" in refused("export", default_run, "--out", tmp_path / "bundle")
+    assert "already exists" in refused("export", default_run, "--out", default_bundle)
+
+
+@pytest.fixture(scope="module")
+def small_graphs(small_run):
+    return export.build_graphs(load_run(small_run))
 
 
 @pytest.mark.parametrize(
     ("precision", "cause"), [("float", "differ from torch's"), ("int8", "embeddings stray")]
 )
 def test_export_refuses_a_graph_that_is_not_the_network(
-    small_run, tmp_path, monkeypatch, precision, cause
+    small_run, small_graphs, tmp_path, monkeypatch, precision, cause
 ):
-    def spoilt(trained, build=export.build_graphs):
-        graphs = build(trained)
-        weights = max(
-            (w for w in graphs[precision].graph.initializer if w.name.startswith("backbone")),
-            key=lambda tensor: len(tensor.raw_data),
-        )
-        half = len(weights.raw_data) // 2
-        weights.raw_data = weights.raw_data[half:] + weights.raw_data[:half]
-        return graphs
-
-    monkeypatch.setattr(export, "build_graphs", spoilt)
+    graphs = copy.deepcopy(small_graphs)
+    weights = max(
+        (w for w in graphs[precision].graph.initializer if w.name.startswith("backbone")),
+        key=lambda tensor: len(tensor.raw_data),
+    )
+    half = len(weights.raw_data) // 2
+    weights.raw_data = weights.raw_data[half:] + weights.raw_data[:half]
+    monkeypatch.setattr(export, "build_graphs", lambda _: graphs)
     assert cause in refused("export", small_run, "--out", tmp_path / "bundle")
     assert not any(tmp_path.iterdir())
 
