@@ -10,7 +10,7 @@ bento: .venv-serve/installed
 	BENTOML_DO_NOT_TRACK=true .venv-serve/bin/bentoml build
 
 test: .venv/installed
-	.venv/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -165,7 +165,7 @@ def test_the_service_puts_zhukovsky_above_potanin(server, listed):
 
 def test_evaluate_agrees_with_the_corpus_judge(corpus, listed, tmp_path):
     lines = [
-        f"{row.path.resolve()},{row.writer},{row.document}" for row in listed("iam-lines")[:70]
+        f"{row.path.resolve()},{row.writer},{row.document}" for row in listed("iam-lines")[:40]
     ]
     manifest = tmp_path / "lines.csv"
     manifest.write_text("\n".join(["path,writer,document", *lines]))

@@ -124,12 +124,13 @@ def test_no_metric_holds_a_callers_text(server):
 
 
 def test_a_thousand_requests_from_sixteen_clients(server):
-    lines = [encoded(page(hand, lines=1, width=250)) for hand in range(5)]
+    widths = [500, 250, 250, 250, 250]  # only the first has enough fragments to be batched
+    lines = [encoded(page(hand, lines=1, width=width)) for hand, width in enumerate(widths)]
     bad = [b"", b"no image", lines[0][:400], encoded(page(0), "JPEG")[:5000]]
 
     def ask(number):
         a = bad[number // 10 % len(bad)] if number % 10 == 9 else lines[number % 5]
-        return post(server, "/v1/verify", a=a, b=lines[number % 4])
+        return post(server, "/v1/verify", a=a, b=lines[1 + number % 4])
 
     alone, before = [ask(number).json() for number in range(20)], server.metrics()
     with ThreadPoolExecutor(16) as clients:
