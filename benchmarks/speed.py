@@ -29,9 +29,11 @@ _PARTS = {
 
 def machine() -> str:
     about = Path("/proc/cpuinfo").read_text()
-    name = re.search(r"^model name\s*: (.+)", about, re.MULTILINE)
+    facts = dict(re.findall(r"^(model name|cpu family|model)\s*: (.+)", about, re.MULTILINE))
+    # A virtual machine gives CPUs of very different speed one name.
+    name = ", ".join(f"{key} {value}" for key, value in facts.items()) or platform.machine()
     vnni = "with" if re.search(r"\bavx(512)?_vnni\b", about) else "without"
-    return f"{name[1] if name else platform.machine()}, {cores()} cores, {vnni} VNNI"
+    return f"{cores()} cores ({name}) {vnni} VNNI"
 
 
 def main() -> None:
