@@ -124,22 +124,23 @@ def test_no_metric_holds_a_callers_text(server):
 
 
 def test_a_thousand_requests_from_sixteen_clients(server):
-    widths = [500, 250, 250, 250, 250]  # only the first has enough fragments to be batched
-    lines = [encoded(page(hand, lines=1, width=width)) for hand, width in enumerate(widths)]
-    bad = [b"", b"no image", lines[0][:400], encoded(page(0), "JPEG")[:5000]]
+    long, short = ([encoded(page(hand, lines=1, width=w)) for hand in range(5)] for w in (500, 250))
+    bad = [b"", b"no image", long[0][:400], encoded(page(0), "JPEG")[:5000]]
 
     def ask(number):
+        lines = long if number < 200 else short  # which are quicker, but too short to be batched
         a = bad[number // 10 % len(bad)] if number % 10 == 9 else lines[number % 5]
-        return post(server, "/v1/verify", a=a, b=lines[1 + number % 4])
+        return post(server, "/v1/verify", a=a, b=lines[number % 4])
 
-    alone, before = [ask(number).json() for number in range(20)], server.metrics()
+    alone = [[ask(start + number).json() for number in range(20)] for start in (0, 200)]
+    before = server.metrics()
     with ThreadPoolExecutor(16) as clients:
         answers = list(clients.map(ask, range(1000)))
     assert [answer.status_code for answer in answers] == ([200] * 9 + [422]) * 100
     for number, answer in enumerate(answers):
         if answer.is_success:
             assert answer.json()["score"] is not None
-            assert answer.json() == pytest.approx(alone[number % 20], abs=1e-3)
+            assert answer.json() == pytest.approx(alone[number >= 200][number % 20], abs=1e-3)
     grown = {key: value - before.get(key, 0) for key, value in server.metrics().items()}
     assert grown["samehand_batch_size_sum",] > grown["samehand_batch_size_count",]
 
