@@ -142,9 +142,19 @@ def test_turned_pages_and_negatives_give_the_verdict_of_the_upright_positive(mod
             assert found == upright
 
 
-def test_a_photograph_of_a_screen_is_nearly_as_good_as_a_scan(model, listed):
-    found = capture.measure(model, listed("iam-pages"))
-    assert found["photographs"]["eer"] <= found["scans"]["eer"] + 0.5
+def test_a_photograph_of_a_screen_is_nearly_as_good_as_a_scan(model, pairs):
+    """Page by page: the error rate of `benchmarks/capture.py` needs the whole list, and minutes."""
+    gaps = []
+    for seed, (path, *others) in enumerate(pairs[::2]):
+        with Image.open(path) as file:
+            grey = np.asarray(file.convert("L"))
+        photograph = model.embed(capture.rephotograph(grey, np.random.default_rng(seed)))
+        for sample in (photograph, Document(path)):
+            own, other = (model.verify(sample, Document(known)) for known in others)
+            assert own.verdict != "different"
+            assert other.verdict != "same"
+            gaps.append(own.score - other.score)
+    assert np.mean(gaps[::2]) >= 0.95 * np.mean(gaps[1::2]) > 0
 
 
 def test_the_service_tells_real_writers_apart(server, pairs):
