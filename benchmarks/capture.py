@@ -47,13 +47,13 @@ def rephotograph(grey: Pixels, rng: np.random.Generator) -> bytes:
     colour = cv2.GaussianBlur(colour, (0, 0), rng.uniform(0.6, 1.2))
     scale = rng.choice([0.5, 2])
     colour = cv2.resize(colour, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    noise = 2.5 * rng.standard_normal(colour.shape[:2], np.float32) - 0.5
+    noise = 2.5 * rng.standard_normal(colour.shape[:2], np.float32) - 0.5  # so the sum rounds down
     pixels = cv2.add(colour, cv2.merge([noise] * 3), dtype=cv2.CV_8U)
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
 
 
-def _photograph(row: Labelled, seed: int) -> bytes:
-    grey = cv2.imread(str(row.path), cv2.IMREAD_GRAYSCALE)
+def photograph(file: Path, seed: int) -> bytes:
+    grey = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
     assert grey is not None
     return rephotograph(grey, np.random.default_rng(seed))
 
@@ -62,7 +62,7 @@ def measure(model: Model, rows: list[Labelled]) -> dict[str, dict[str, float]]:
     clean = compare_labelled(model, rows)
 
     def embed(seed: int) -> Embedding:
-        return model.embed(_photograph(rows[seed], seed))
+        return model.embed(photograph(rows[seed].path, seed))
 
     photographs = list(on_threads(embed, range(len(rows)), model.threads))
     scans = model.embed_all([row.as_document() for row in rows])
@@ -81,7 +81,7 @@ def write_list(rows: list[Labelled], spare: str, out: Path) -> None:
         for seed, row in enumerate(rows):
             path = row.path if row.writer == spare else out / f"{seed}.jpg"
             if row.writer != spare:
-                path.write_bytes(_photograph(row, seed))
+                path.write_bytes(photograph(row.path, seed))
             table.writerow([path.resolve(), row.writer, row.document])
 
 

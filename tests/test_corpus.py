@@ -144,17 +144,18 @@ def test_turned_pages_and_negatives_give_the_verdict_of_the_upright_positive(mod
 
 def test_a_photograph_of_a_screen_is_nearly_as_good_as_a_scan(model, pairs):
     """Page by page: the error rate of `benchmarks/capture.py` needs the whole list, and minutes."""
-    gaps = []
+
+    def gap(sample, others):
+        own, other = (model.verify(sample, Document(known)) for known in others)
+        assert own.verdict != "different"
+        assert other.verdict != "same"
+        return own.score - other.score
+
+    photographs, scans = [], []
     for seed, (path, *others) in enumerate(pairs[::2]):
-        with Image.open(path) as file:
-            grey = np.asarray(file.convert("L"))
-        photograph = model.embed(capture.rephotograph(grey, np.random.default_rng(seed)))
-        for sample in (photograph, Document(path)):
-            own, other = (model.verify(sample, Document(known)) for known in others)
-            assert own.verdict != "different"
-            assert other.verdict != "same"
-            gaps.append(own.score - other.score)
-    assert np.mean(gaps[::2]) >= 0.95 * np.mean(gaps[1::2]) > 0
+        photographs.append(gap(model.embed(capture.photograph(path, seed)), others))
+        scans.append(gap(Document(path), others))
+    assert np.mean(photographs) >= 0.95 * np.mean(scans) > 0
 
 
 def test_the_service_tells_real_writers_apart(server, pairs):
